@@ -1,0 +1,1 @@
+"""What travels on the topics: events in, requests in, replies out."""
