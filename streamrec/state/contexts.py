@@ -1,0 +1,116 @@
+"""Contexts as small numbers: a situation for the free keys, and a moment for the time of week."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from streamrec.state.arrays import Array
+from streamrec.state.ragged import Ragged
+from streamrec.state.saving import Saved
+
+DAYTIMES = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+MAX_KEYS = 256
+MAX_VALUES_PER_KEY = 5000
+MAX_SITUATIONS = 1_000_000
+
+Pair = tuple[str, str]
+
+
+class Contexts(Saved):
+    """Numbers each key and value as a *fact*, and each set of facts as a *situation*.
+
+    Situation 0 is the empty one. The first facts are the DAYTIMES and then the WEEKDAYS: a
+    row's moment supplies those two keys wherever its situation does not.
+    """
+
+    saved = ("facts", "situations", "ignored")
+
+    def __init__(self) -> None:
+        self.facts: list[Pair] = [("daytime", name) for name in DAYTIMES]
+        self.facts += [("weekday", name) for name in WEEKDAYS]
+        self.situations = Ragged(np.int32)
+        self.situations.grow(1)
+        self.ignored = 0  # context values left out at a limit
+        self._index()
+
+    def situations_of(self, contexts: Sequence[Mapping[str, str] | None]) -> list[int]:
+        """Return each context's situation, numbering the new ones."""
+        known = self._by_items.get
+        found = [known(tuple(context.items())) if context else 0 for context in contexts]
+        return [
+            self._add_situation(context or {}) if situation is None else situation
+            for context, situation in zip(contexts, found, strict=True)
+        ]
+
+    def find_facts(self, context: Mapping[str, str]) -> Array:
+        """Return the facts of a context that have been seen in a play or rating."""
+        found = map(self._fact_numbers.get, context.items())
+        return np.array([fact for fact in found if fact is not None], np.int32)
+
+    def given(self, situation: int) -> dict[str, str]:
+        """Return the context that a situation stands for."""
+        return dict(self.facts[fact] for fact in self.situations[situation].tolist())
+
+    def _add_situation(self, context: Mapping[str, str]) -> int:
+        facts = [self._add_fact(pair) for pair in sorted(context.items()) if pair[1]]
+        key = tuple(self.facts[fact] for fact in facts if fact >= 0)
+        if key not in self._by_items:
+            if len(self.situations) >= MAX_SITUATIONS:
+                self.ignored += len(facts)
+                return 0
+            self._by_items[key] = situation = len(self.situations)
+            self.situations.grow(situation + 1)
+            self.situations[situation] = [fact for fact in facts if fact >= 0]
+        if -1 not in facts and len(self._by_items) < 2 * MAX_SITUATIONS:
+            self._by_items[tuple(context.items())] = self._by_items[key]
+        return self._by_items[key]
+
+    def _add_fact(self, pair: Pair) -> int:
+        if pair not in self._fact_numbers:
+            values = self._values_per_key.get(pair[0], 0)
+            if values >= MAX_VALUES_PER_KEY or (
+                not values and len(self._values_per_key) >= MAX_KEYS
+            ):
+                self.ignored += 1
+                return -1
+            self._values_per_key[pair[0]] += 1
+            self._fact_numbers[pair] = len(self.facts)
+            self.facts.append(pair)
+        return self._fact_numbers[pair]
+
+    def _index(self) -> None:
+        self._fact_numbers = {pair: fact for fact, pair in enumerate(self.facts)}
+        self._values_per_key = Counter(key for key, _ in self.facts)
+        self._by_items = {tuple(self.given(s).items()): s for s in range(len(self.situations))}
+
+    def load(self, state: dict[str, Any]) -> None:
+        super().load(state)
+        self.facts = [(key, value) for key, value in state["facts"]]
+        self._index()
+
+
+def moment_of(local_time: Any) -> Any:
+    """Return 4 * weekday + daytime for local seconds since 1970, or for an array of them."""
+    return (local_time // 21_600 + 12) % 28  # 1970 began on a Thursday
+
+
+def context_at(moment: int) -> dict[str, str]:
+    return {"daytime": DAYTIMES[moment % 4], "weekday": WEEKDAYS[moment // 4]}
+
+
+def zone_offset(zone: str, time: float) -> float:
+    """Return the seconds that a time zone is east of UTC at a time."""
+    return _zone_offset(zone, min(time, 4e9) // 900)  # clocks change on the quarter hour
+
+
+@lru_cache(maxsize=1 << 16)
+def _zone_offset(zone: str, quarter_hour: float) -> float:
+    offset = datetime.fromtimestamp(quarter_hour * 900, ZoneInfo(zone)).utcoffset()
+    return offset.total_seconds() if offset else 0.0

@@ -1,0 +1,63 @@
+"""Public building blocks for plugins that keep their models in arrays."""
+
+from streamrec.messages.replies import RequestError
+from streamrec.state.arrays import Array, grown, kernel
+from streamrec.state.catalogue import Catalogue, Description, Labels
+from streamrec.state.contexts import DAYTIMES, WEEKDAYS
+from streamrec.state.history import (
+    CLEARED,
+    FIRST_RATING,
+    FULL_LIKING,
+    LAST_STEP,
+    PLAY,
+    RATING,
+    SESSION_GAP,
+    SKIP,
+    is_play,
+    popularity_of,
+)
+from streamrec.state.ids import Ids, folded
+from streamrec.state.popularity import HORIZONS
+from streamrec.state.profile import SPAN, Profile
+from streamrec.state.ragged import LENGTH, START, Ragged
+from streamrec.state.saving import Saved
+from streamrec.state.state import DAY, State
+from streamrec.state.tally import keys_of, look_up, new_tally, place, top
+
+__all__ = [
+    "CLEARED",
+    "DAY",
+    "DAYTIMES",
+    "FIRST_RATING",
+    "FULL_LIKING",
+    "HORIZONS",
+    "LAST_STEP",
+    "LENGTH",
+    "PLAY",
+    "RATING",
+    "SESSION_GAP",
+    "SKIP",
+    "SPAN",
+    "START",
+    "WEEKDAYS",
+    "Array",
+    "Catalogue",
+    "Description",
+    "Ids",
+    "Labels",
+    "Profile",
+    "Ragged",
+    "RequestError",
+    "Saved",
+    "State",
+    "folded",
+    "grown",
+    "is_play",
+    "kernel",
+    "keys_of",
+    "look_up",
+    "new_tally",
+    "place",
+    "popularity_of",
+    "top",
+]
