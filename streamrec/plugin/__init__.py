@@ -1,0 +1,1 @@
+"""What a plugin implements and is given, and the host that contains its failures."""

@@ -1,0 +1,145 @@
+"""All the enabled recommenders."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from streamrec.plugin.batch import Batch
+from streamrec.plugin.discovery import Found
+from streamrec.plugin.guest import Guest, Status
+from streamrec.plugin.query import Query
+from streamrec.plugin.recommender import Recommender
+from streamrec.plugin.scores import Scores
+from streamrec.plugin.vetting import vetted, vetted_rows
+from streamrec.settings import Settings
+from streamrec.state.arrays import Array
+from streamrec.state.saving import Saved
+from streamrec.state.state import State
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class PluginReport(msgspec.Struct):
+    """One plugin's health, as `streamrec plugins` and `/stats` show it."""
+
+    name: str
+    status: Status
+    summary: str = ""
+    errors: int = 0
+    last_error: str = ""
+
+
+class Host(Saved):
+    """Teaches and asks each recommender on its own, and never lets a plugin's fault through."""
+
+    def __init__(self, found: Found, state: State, settings: Settings, live: bool) -> None:
+        self.state, self.live, self.broken = state, live, found.broken
+        self.guests = {
+            name: Guest(kind, state, settings, live) for name, kind in found.recommenders.items()
+        }
+        self._sizes = 0, 0
+        for name, cause in found.broken.items():
+            log.warning("plugin %s was not loaded: %s", name, cause)
+
+    def grow(self) -> None:
+        sizes = len(self.state.catalogue), len(self.state.listeners)
+        if sizes != self._sizes:
+            self._sizes = sizes
+            for guest in self.guests.values():
+                guest.tell(guest.recommender.grow)
+
+    def learn(self, batch: Batch) -> None:
+        for guest in self.guests.values():
+            guest.learn(batch)
+
+    def forget(self, user: str, listener: int, rows: Array) -> None:
+        for guest in self.guests.values():
+            kind = guest.kind
+            has_learned = not guest.rebuild or listener < guest.rebuild.next_listener
+            if kind.forget is not Recommender.forget:
+                learned = rows if has_learned else rows[:0]
+                guest.tell(partial(guest.recommender.forget, user, listener, learned))
+
+    def advance(self) -> bool:
+        """Do some pending work, or all of it when not live. Return whether more may wait."""
+        while (worked := sum(g.advance() for g in self.guests.values())) and not self.live:
+            pass
+        return worked > 0
+
+    def recommend(self, name: str, query: Query) -> Scores:
+        """Return a recommender's vetted answer: none if it is off or fails."""
+        if name not in self.guests:
+            return Scores.none()
+        recommender = self.guests[name].recommender
+        scores = self._ask(name, query, lambda: vetted(recommender.recommend(query), query))
+        return Scores.none() if scores is None else scores
+
+    def signals(self, name: str, query: Query, tracks: Array) -> Array:
+        """Return the recommender's own measures of the tracks, or zeros."""
+        shape, measure = (len(self.guests[name].kind.signals), len(tracks)), query.ask(name).signals
+        rows = measure and self._ask(
+            name, query, lambda: vetted_rows(measure(tracks), shape, "signals")
+        )
+        return np.zeros(shape, np.float32) if rows is None else rows
+
+    def reason(self, name: str, query: Query, track: int) -> str:
+        explain = query.ask(name).reason
+        reason = explain and self._ask(name, query, lambda: str(explain(track)))
+        return reason or f"chosen by {name}"
+
+    def predict_ratings(self, first: str, query: Query, tracks: Array) -> Array | None:
+        """Return the predictions of recommender `first`, or else of any that makes them."""
+
+        def predict(recommender: Recommender) -> Array | None:
+            ratings = recommender.predict_ratings(query, tracks)
+            return None if ratings is None else vetted_rows(ratings, tracks.shape, "ratings")
+
+        for guest in sorted(self.guests.values(), key=lambda guest: guest.name != first):
+            if guest.kind.predict_ratings is not Recommender.predict_ratings:
+                ratings = self._ask(guest.name, query, partial(predict, guest.recommender))
+                if ratings is not None:
+                    return ratings
+        return None
+
+    def reports(self) -> list[PluginReport]:
+        loaded = [
+            PluginReport(g.name, g.status, _summary(g.kind), g.errors, g.last_error)
+            for g in self.guests.values()
+        ]
+        return loaded + [
+            PluginReport(name, "failed", "", 1, why) for name, why in self.broken.items()
+        ]
+
+    def settle(self) -> None:
+        for guest in self.guests.values():
+            guest.settle()
+
+    def save(self) -> dict[str, Any]:
+        return {name: guest.save() for name, guest in self.guests.items()}
+
+    def load(self, saved: dict[str, Any]) -> None:
+        for name, guest in self.guests.items():
+            guest.start(saved.get(name))
+        self.advance()
+
+    def close(self) -> None:
+        for guest in self.guests.values():
+            guest.lane.close()
+
+    def _ask(self, name: str, query: Query, work: Callable[[], T]) -> T | None:
+        guest = self.guests[name]
+        if not guest.kind.inline:
+            return guest.ask(query, work)
+        # Another plugin's thread may use an inline model only while the engine is on this query.
+        with query.lock:
+            return guest.ask(query, work) if query.open else None
+
+
+def _summary(kind: type[Recommender]) -> str:
+    return (kind.__doc__ or "").strip().partition("\n")[0]

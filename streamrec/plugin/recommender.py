@@ -1,0 +1,94 @@
+"""The base class of every recommender."""
+
+import pickle
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+
+from streamrec.messages.replies import RequestError
+from streamrec.plugin.batch import Batch
+from streamrec.plugin.query import Query
+from streamrec.plugin.scores import Answer
+from streamrec.state.arrays import Array
+from streamrec.state.saving import Saved
+from streamrec.state.state import State
+
+T = TypeVar("T")
+Refit = Callable[[Callable[[], Any], Callable[[Any], None]], bool]
+
+_GIVEN = ("state", "config", "_refit")
+
+
+class Config(msgspec.Struct, forbid_unknown_fields=True):
+    """Subclass this, with defaults, and annotate the recommender's `config` with it."""
+
+
+class Recommender(Saved):
+    """Only `name` and `recommend` are required.
+
+    The host calls one method at a time, so a recommender needs no locks. Its attributes are
+    pickled into each snapshot, unless `saved` lists those to keep as arrays and plain values.
+    """
+
+    name: ClassVar[str]
+    # Raise it to have the recommender rebuilt from the histories when old state no longer fits.
+    version: ClassVar[int] = 1
+    # The rows that `Scores.signals` returns, each with its weight before `blend` has learned.
+    signals: ClassVar[dict[str, float]] = {}
+    # True runs it on the engine's own thread: quicker, but nothing can cut it short.
+    inline: ClassVar[bool] = False
+
+    config: Config
+
+    def __init__(self, state: State, config: Config, refit: Refit) -> None:
+        self.state, self.config, self._refit = state, config, refit
+
+    def setup(self) -> None:
+        """Make the empty model."""
+
+    def grow(self) -> None:
+        """Make room in arrays: there are new tracks or listeners, and it may be asked of them."""
+
+    def learn(self, batch: Batch) -> None:
+        """Learn from a batch of columns. This is the fast way."""
+
+    def learn_one(self, event: Any) -> None:
+        """Learn from a `Listen`, or a track, user or context event. `event.type` tells which."""
+
+    def forget(self, user: str, listener: int, rows: Array) -> None:
+        """Drop what is held about an erased listener. `rows` were their history."""
+
+    def recommend(self, query: Query) -> Answer:
+        """Return scores by track id, track ids best first, or `Scores`. Change nothing."""
+        raise NotImplementedError(f"{type(self).__name__} has no `recommend` method")
+
+    def predict_ratings(self, query: Query, tracks: Array) -> Array | None:
+        """Return the listener's likely rating of each track; -1 stands for an unknown track."""
+        return None
+
+    def refit(self, compute: Callable[[], T], install: Callable[[T], None]) -> bool:
+        """Run `compute` in the background, then `install` its result between batches.
+
+        `compute` must work on copies. Return False, and do nothing, while a refit is under way.
+        """
+        return self._refit(compute, install)
+
+    def read_options(self, query: Query, kind: type[T]) -> T:
+        """Return the request's options as `kind`, a `Config`, or end it with an error reply."""
+        try:
+            return msgspec.convert(query.options(self.name), kind)
+        except msgspec.ValidationError as error:
+            raise RequestError("invalid", f"`options` of {self.name}: {error}") from None
+
+    def save(self) -> dict[str, Any]:
+        if self.saved:
+            return super().save()
+        attributes = {name: value for name, value in vars(self).items() if name not in _GIVEN}
+        return {"pickle": pickle.dumps(attributes)} if attributes else {}
+
+    def load(self, state: dict[str, Any]) -> None:
+        if self.saved:
+            super().load(state)
+        elif state:
+            vars(self).update(pickle.loads(state["pickle"]))

@@ -1,0 +1,33 @@
+"""What a recommender answers with."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrec.state.arrays import Array
+
+
+@dataclass(slots=True)
+class Scores:
+    """Track indices and their scores, best first. `Query.best` makes them.
+
+    `reason` says why a track is here, in words for the listener. `signals` measures any tracks
+    for `blend`: a float32 row for each name in the recommender's `signals`, of order 1.
+    """
+
+    tracks: Array
+    values: Array
+    reason: Callable[[int], str] | None = None
+    signals: Callable[[Array], Array] | None = None
+
+    def __len__(self) -> int:
+        return len(self.tracks)
+
+    @classmethod
+    def none(cls) -> "Scores":
+        return cls(np.zeros(0, np.int32), np.zeros(0))
+
+
+# Scores by track id, track ids best first, or arrays.
+Answer = Mapping[str, float] | Iterable[str] | Scores | None
