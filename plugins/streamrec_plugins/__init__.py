@@ -1,0 +1,1 @@
+"""The built-in recommenders. They use the same public API as anyone's plugin."""

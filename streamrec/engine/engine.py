@@ -1,0 +1,84 @@
+"""The one engine behind `worker`, `replay`, `evaluate` and the test kit."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamrec.engine.answering import Answering
+from streamrec.engine.blend import Blend
+from streamrec.engine.ingest import Ingest
+from streamrec.engine.intake import Refusal
+from streamrec.engine.training import Trainer
+from streamrec.messages.events import Event
+from streamrec.messages.replies import Reply, RequestError
+from streamrec.messages.requests import Request
+from streamrec.plugin.discovery import Found, discover
+from streamrec.plugin.host import Host
+from streamrec.settings import Settings
+from streamrec.state.arrays import Array
+from streamrec.state.saving import Saved
+from streamrec.state.state import State
+
+log = logging.getLogger(__name__)
+
+
+class Engine(Saved):
+    """Call it from one thread.
+
+    A `live` engine dates undated messages by their arrival, and moves refits and users' plugins
+    to other threads. Otherwise all runs inline, and the same input gives the same replies.
+    """
+
+    saved = ("state", "ingest", "blend", "trainer", "host")
+
+    def __init__(
+        self, settings: Settings | None = None, *, live: bool = False, found: Found | None = None
+    ) -> None:
+        self.settings, self.live = settings or Settings(), live
+        self.state = State(self.settings)
+        self.host = Host(found or discover(self.settings), self.state, self.settings, live)
+        self.blend = Blend(self.host)
+        self.trainer = Trainer(self.state, self.host, self.blend)
+        self.ingest = Ingest(self.state, self.host, self.trainer)
+        self._answering = Answering(self.state, self.host, self.blend)
+
+    def apply(self, events: Sequence[Event], received: float | Array) -> list[Refusal]:
+        """Learn from events that arrived at these times, and return those that were refused."""
+        refusals = self.ingest.apply(events, np.broadcast_to(received, len(events)), self.live)
+        self.host.advance()
+        return refusals
+
+    def answer(self, request: Request, received: float) -> Reply:
+        """Return the reply to a request. It changes nothing, and never raises."""
+        try:
+            reply = self._answering.answer(request, received if self.live else self.ingest.latest)
+        except RequestError as error:
+            return error.reply(request.id, request.user)
+        except Exception as error:
+            log.exception("request %r could not be answered", request.id)
+            failure = RequestError("internal", f"{type(error).__name__}; see the worker's log")
+            return failure.reply(request.id, request.user)
+        if missing := self.awaited(request):
+            reply.status = "degraded"
+            reply.notes.insert(0, f"`after`: not yet reflected: {', '.join(missing[:5])}")
+        return reply
+
+    def awaited(self, request: Request) -> list[str]:
+        """Return the ids in the request's `after` whose events have not been applied."""
+        if not request.after:
+            return []
+        listeners, shared = self.state.listeners, self.ingest.shared_ids
+        listener = -1 if request.user is None else listeners.ids.find(request.user)
+        return [i for i in request.after if not (listeners.has_id(listener, i) or i in shared)]
+
+    def stats(self) -> dict[str, Any]:
+        """Return the totals of all applied so far, and the plugins' health."""
+        state = self.state
+        return self.ingest.totals.save() | {
+            "listeners": len(state.listeners) - state.listeners.gone,
+            "tracks": len(state.catalogue),
+            "ignored_context_values": state.contexts.ignored,
+            "plugins": self.host.reports(),
+        }

@@ -1,0 +1,129 @@
+"""The way of an event: into the state, and on to the plugins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamrec.engine.intake import OTHER, Arrivals, Refusal, check, history_rows
+from streamrec.engine.totals import SharedIds, Totals
+from streamrec.engine.training import Trainer
+from streamrec.messages.events import Audio, Event, Track, User
+from streamrec.plugin.batch import Batch
+from streamrec.plugin.host import Host
+from streamrec.state.arrays import Array
+from streamrec.state.history import CLEARED, DUPLICATE, FRESH, PLAY, SKIP
+from streamrec.state.saving import Saved
+from streamrec.state.state import State
+
+
+class Ingest(Saved):
+    saved = ("totals", "shared_ids", "latest")
+
+    def __init__(self, state: State, host: Host, trainer: Trainer) -> None:
+        self.state, self.host, self.trainer = state, host, trainer
+        self.totals, self.shared_ids = Totals(), SharedIds()
+        self.latest = 0.0  # the latest event time so far
+
+    def apply(self, events: Sequence[Event], received: Array, live: bool) -> list[Refusal]:
+        arrivals, refusals = check(
+            events, received, None if live else self.latest, self.state.scale
+        )
+        self.totals.rejected += len(refusals)
+        self.latest = float(arrivals.times.max(initial=self.latest))
+        # Other updates commute with plays, but an erasure must come after what preceded it.
+        places, start = np.arange(len(arrivals)), 0
+        for i in np.flatnonzero(arrivals.sorts == OTHER).tolist():
+            if isinstance(event := arrivals.events[i], User) and event.erase:
+                self._apply(arrivals.where((start <= places) & (places < i)))
+                self._erase(event, float(arrivals.times[i]))
+                start = i + 1
+        self._apply(arrivals.where(places >= start))
+        return refusals
+
+    def _apply(self, arrivals: Arrivals) -> None:
+        is_update = arrivals.sorts == OTHER
+        if is_update.any():
+            self._update(arrivals.where(is_update))
+        if not is_update.all():
+            self._listen(*self._admit(arrivals.where(~is_update)))
+
+    def _admit(self, arrivals: Arrivals) -> tuple[Arrivals, Array]:
+        """Return the listeners' events that are neither void nor resent, and their listeners."""
+        held = self.state.listeners
+        if held.erasures:
+            erased = held.erased_at([event.user for event in arrivals.events])
+            void = (arrivals.times < erased) | (arrivals.dated & (arrivals.times == erased))
+            self.totals.voided += int(void.sum())
+            arrivals = arrivals.where(~void)
+        listeners = held.add([event.user for event in arrivals.events])
+        ids = [event.id for event in arrivals.events]
+        if not any(ids):
+            return arrivals, listeners
+        named, fresh = np.array(ids, np.bool_), np.ones(len(ids), np.bool_)
+        fresh[named] = ~held.note_ids(listeners[named], list(filter(None, ids)))
+        self.totals.duplicates += int((~fresh).sum())
+        return arrivals.where(fresh), listeners[fresh]
+
+    def _listen(self, listens: Arrivals, listeners: Array) -> None:
+        rows = history_rows(listens, listeners, self.state)
+        self._grow()
+        start = 0
+        # The ranker is asked about an event just before the event is applied.
+        for sample in self.trainer.sample_places(len(rows)):
+            self._record(listeners[start:sample], rows[start:sample], listens.dated[start:sample])
+            self.trainer.study(int(listeners[sample]), rows[sample])
+            start = sample
+        self._record(listeners[start:], rows[start:], listens.dated[start:])
+
+    def _record(self, listeners: Array, rows: Array, dated: Array) -> None:
+        if not len(rows):
+            return
+        outcomes, replaced, *steps = self.state.listeners.record(listeners, rows, dated)
+        is_play = (rows["kind"] == PLAY) | (rows["kind"] == SKIP)
+        plays, duplicates = np.count_nonzero(is_play), np.count_nonzero(outcomes == DUPLICATE)
+        self.totals.events["play"] += int(plays - duplicates)
+        self.totals.events["rating"] += int(len(rows) - plays)
+        self.totals.duplicates += int(duplicates)
+        columns = [listeners, rows, np.where(is_play, np.nan, replaced["amount"]), *steps]
+        if outcomes.any():
+            columns = [column[outcomes == FRESH] for column in columns]
+        batch = Batch(*columns)  # type: ignore[arg-type]
+        self.state.popularity.count(batch.rows)
+        self.state.popularity.count(replaced[replaced["kind"] != CLEARED], -1.0)
+        self.host.learn(batch)
+
+    def _update(self, updates: Arrivals) -> None:
+        of_track = np.array([isinstance(event, Track | Audio) for event in updates.events])
+        personal, listeners = self._admit(updates.where(~of_track))
+        for event, listener, time in zip(
+            personal.events, listeners.tolist(), personal.times.tolist(), strict=True
+        ):
+            self.state.listeners.update(listener, event, time)
+        shared = updates.where(of_track)
+        shared = shared.where(np.array([self._is_new(e.id, e.track) for e in shared.events], bool))
+        for event in (*personal.events, *shared.events):
+            self.totals.events[event.type] += 1
+        tracks = shared.where(np.array([isinstance(e, Track) for e in shared.events], bool))
+        described = self.state.catalogue.update(tracks.events, tracks.times.tolist())
+        attributed = listeners[np.array([isinstance(e, User) for e in personal.events], bool)]
+        self._grow()
+        events = [*tracks.events, *personal.events]
+        self.host.learn(Batch(described=described, attributed=attributed, updates=events))
+
+    def _erase(self, event: User, time: float) -> None:
+        if self._is_new(event.id, event.user):
+            self.totals.events["user"] += 1
+            listener = self.state.listeners.ids.find(event.user)
+            rows = self.state.listeners.erase(event.user, time)
+            self.state.popularity.count(rows, -1.0)
+            if listener >= 0:
+                self.host.forget(event.user, listener, rows)
+
+    def _is_new(self, event_id: str | None, subject: str) -> bool:
+        resent = event_id is not None and self.shared_ids.note(event_id, subject)
+        self.totals.duplicates += resent
+        return not resent
+
+    def _grow(self) -> None:
+        self.state.popularity.grow(len(self.state.catalogue))
+        self.host.grow()

@@ -1,0 +1,97 @@
+"""The network that turns a track's signals into its score, and the gradient that trains it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from river import optim
+
+from streamrec.state.arrays import Array
+from streamrec.state.saving import Saved
+
+HIDDEN = 48
+LEARNING_RATE = 0.01
+FINAL_RATE = 0.002
+DECAY = 2e-4
+AVERAGING = 0.01  # answers use a running average of the weights, which is steadier
+
+
+class Layers(NamedTuple):
+    """Views of one flat vector: score = direct . x + out . relu(hidden x + bias)."""
+
+    hidden: Array
+    direct: Array
+    bias: Array
+    out: Array
+
+    @classmethod
+    def of(cls, flat: Array) -> "Layers":
+        weights = flat[: -2 * HIDDEN].reshape(HIDDEN + 1, -1)
+        return cls(weights[:-1], weights[-1], flat[-2 * HIDDEN : -HIDDEN], flat[-HIDDEN:])
+
+    def forward(self, signals: Array) -> tuple[Array, Array]:
+        """Return the scores and the activations, for a column of signals per track."""
+        active = self.hidden @ signals
+        active += self.bias[:, None]
+        np.maximum(active, 0, out=active)
+        return self.direct @ signals + self.out @ active, active
+
+
+class Ranker(Saved):
+    """Starts as the plain weighted sum that the priors give, and learns with river's Adam."""
+
+    def __init__(self, priors: dict[str, float]) -> None:
+        self.names = list(priors)
+        random = np.random.default_rng(0)
+        self.weights = np.zeros((HIDDEN + 1) * len(priors) + 2 * HIDDEN, np.float32)
+        layers = Layers.of(self.weights)
+        layers.hidden[:] = random.normal(0, 1 / np.sqrt(len(priors)), layers.hidden.shape)
+        layers.direct[:] = list(priors.values())
+        self.average = self.weights.copy()
+        self.serving = Layers.of(self.average)
+        self.optimizer = optim.Adam(LEARNING_RATE, beta_2=0.995)
+
+    def learn(self, signals: Array, offsets: Array) -> None:
+        """Take one step on groups of tracks, in each of which the first was the one played.
+
+        `signals` has a row per track. `offsets` (group, place) are added to the scores.
+        """
+        layers, gradient = Layers.of(self.weights), np.empty_like(self.weights)
+        scores, active = layers.forward(signals.T)
+        scores = scores.reshape(offsets.shape) + offsets
+        error = np.exp(scores - scores.max(axis=1, keepdims=True))
+        error /= error.sum(axis=1, keepdims=True)
+        error[:, 0] -= 1
+        error = error.ravel() / len(offsets)
+        slopes = Layers.of(gradient)
+        slopes.out[:] = active @ error
+        slopes.direct[:] = error @ signals
+        np.sign(active, out=active)
+        slopes.bias[:] = layers.out * (active @ error)
+        active *= error
+        slopes.hidden[:] = layers.out[:, None] * (active @ signals)
+        gradient += DECAY * self.weights
+        steps = self.optimizer.n_iterations
+        rate = max(LEARNING_RATE / (1 + steps / 1000) ** 0.5, FINAL_RATE)
+        self.optimizer.lr = optim.schedulers.Constant(rate)
+        self.optimizer.step(self.weights, gradient)
+        self.average += AVERAGING * (self.weights - self.average)
+
+    def save(self) -> dict[str, Any]:
+        adam = self.optimizer
+        moments = {"m": adam.m, "v": adam.v, "steps": adam.n_iterations}
+        return {"names": self.names, "weights": self.weights, "average": self.average} | moments
+
+    def load(self, state: dict[str, Any]) -> None:
+        """Take the saved weights. If the plugins have changed, those of the remaining signals."""
+        if state["names"] == self.names and len(state["weights"]) == len(self.weights):
+            self.weights[:], self.average[:] = state["weights"], state["average"]
+            adam = self.optimizer
+            adam.m, adam.v, adam.n_iterations = state["m"], state["v"], state["steps"]
+        elif len(state["average"]) == (HIDDEN + 1) * len(state["names"]) + 2 * HIDDEN:
+            old, new = Layers.of(state["average"]), Layers.of(self.weights)
+            new.hidden[:], new.direct[:], new.bias[:], new.out[:] = 0, 0, old.bias, old.out
+            for column, name in enumerate(state["names"]):
+                if name in self.names:
+                    at = self.names.index(name)
+                    new.hidden[:, at], new.direct[at] = old.hidden[:, column], old.direct[column]
+            self.average[:] = self.weights

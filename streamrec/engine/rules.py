@@ -1,0 +1,162 @@
+"""Which tracks a request may be given."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from streamrec.messages.requests import Filter, Request
+from streamrec.messages.values import Device, Format
+from streamrec.state.arrays import Array, kernel
+from streamrec.state.catalogue import Labels
+from streamrec.state.history import CLEARED, RATINGS, is_play
+from streamrec.state.ids import folded
+from streamrec.state.state import State
+
+MAX_SCOPE = 20_000  # a filter that admits more tracks than this is common enough to meet anyway
+
+Test = Callable[[Array], Array]
+
+
+class Rules:
+    """All rules but the artist cap, which depends on the list so far.
+
+    `scope` holds every track that could pass, when the request narrows them to a few.
+    """
+
+    def __init__(
+        self, request: Request, state: State, listener: int, device: Device | None, bar_heard: bool
+    ) -> None:
+        self.request, self.catalogue, self.device = request, state.catalogue, device
+        self._barred = np.zeros(len(self.catalogue) // 64 + 1, np.uint64)
+        bar_disliked = (
+            request.candidates is None
+            and listener >= 0
+            and state.listeners.counts[listener, RATINGS]
+        )
+        if bar_heard or bar_disliked:
+            _bar_history(self._barred, state.listeners.histories[listener], bar_heard)
+        if request.exclude or request.seeds:
+            _bar(self._barred, self.catalogue.ids.find_known(request.exclude + request.seeds))
+        self._tests = self._filter_tests(request.filter) if request.filter else []
+        if device and len(formats := self.catalogue.formats):
+            fitting = [fits(device, *_encoding(label)) for label in formats.ids.names]
+            self._tests.append(partial(_has_or_lacks_all, formats, np.flatnonzero(fitting)))
+        self.scope = self._scope()
+
+    def mask(self, tracks: Array, values: Array) -> Array:
+        """Return the values, with minus infinity for the tracks that may not be given."""
+        values = _mask(self._barred, self.catalogue.withdrawn, tracks, values)
+        for test in self._tests:
+            still_in = np.flatnonzero(values > -np.inf)
+            values[still_in[~test(tracks[still_in])]] = -np.inf
+        return values
+
+    def admits_unknown(self, track: str) -> bool:
+        """Return whether a candidate of which nothing is known may be given."""
+        request, wanted = self.request, self.request.filter or Filter()
+        limits = wanted.min_duration_ms, wanted.max_duration_ms, wanted.explicit
+        needs_facts = wanted.tags or wanted.artists or limits != (None, None, None)
+        return not (needs_facts or track in request.exclude or track in request.seeds)
+
+    def best_format(self, track: int) -> Format | None:
+        """Return the encoding with the highest bit rate that the device takes."""
+        if self.device is None:
+            return None
+        formats = self.catalogue[track].formats or ()
+        fitting = [f for f in formats if fits(self.device, f.kbps or 0, f.format)]
+        return max(fitting, key=lambda encoding: encoding.kbps or 0, default=None)
+
+    def _filter_tests(self, wanted: Filter) -> list[Test]:
+        catalogue, tests = self.catalogue, list[Test]()
+        for labels, among, outside in (
+            (catalogue.tags, wanted.tags, wanted.not_tags),
+            (catalogue.artists, wanted.artists, wanted.not_artists),
+        ):
+            if among:
+                tests.append(partial(labels.has_any, labels=labels.find(among)))
+            if outside:
+                tests.append(partial(_has_none, labels, labels.find(outside)))
+        if wanted.country:
+            countries = catalogue.countries
+            tests.append(partial(_has_or_lacks_all, countries, countries.find([wanted.country])))
+        if (shortest := wanted.min_duration_ms) is not None:
+            tests.append(lambda tracks: catalogue.duration_ms[tracks] >= shortest)
+        if (longest := wanted.max_duration_ms) is not None:
+            tests.append(lambda tracks: catalogue.duration_ms[tracks] <= longest)
+        if wanted.explicit is not None:
+            tests.append(
+                lambda tracks: catalogue.explicit[tracks] == (1 if wanted.explicit else -1)
+            )
+        return tests
+
+    def _scope(self) -> Array | None:
+        request, catalogue = self.request, self.catalogue
+        if request.candidates is not None:
+            named = catalogue.ids.find_known(dict.fromkeys(request.candidates))
+            outside = np.full(len(self._barred), ~np.uint64(0))
+            _admit(outside, named)
+            self._barred |= outside
+            return named
+        if wanted := request.filter:
+            for labels, names in (catalogue.artists, wanted.artists), (catalogue.tags, wanted.tags):
+                if names and labels.tracks.lengths[found := labels.find(names)].sum() <= MAX_SCOPE:
+                    return np.unique(labels.tracks.gather(found)[0])
+        return None
+
+
+def fits(device: Device, kbps: float, name: str) -> bool:
+    """Return whether a device takes an encoding. An unknown bit rate is 0."""
+    known = not device.formats or folded(name) in map(folded, device.formats)
+    return known and kbps <= (device.max_kbps or kbps)
+
+
+def _encoding(label: str) -> tuple[float, str]:
+    kbps, _, name = label.partition(" ")
+    return float(kbps), name
+
+
+def _has_none(labels: Labels, unwanted: Array, tracks: Array) -> Array:
+    return ~labels.has_any(tracks, unwanted)
+
+
+def _has_or_lacks_all(labels: Labels, wanted: Array, tracks: Array) -> Array:
+    """A track that lists no countries plays everywhere, and likewise with formats."""
+    unlisted: Array = labels.of_track.lengths[tracks] == 0
+    return unlisted | labels.has_any(tracks, wanted)
+
+
+@kernel
+def _bit(track: int) -> np.uint64:
+    return np.uint64(1) << np.uint64(track & 63)
+
+
+@kernel
+def _bar(barred: Array, tracks: Array) -> None:
+    for track in tracks:
+        barred[track >> 6] |= _bit(track)
+
+
+@kernel
+def _admit(barred: Array, tracks: Array) -> None:
+    for track in tracks:
+        barred[track >> 6] &= ~_bit(track)
+
+
+@kernel
+def _bar_history(barred: Array, history: Array, heard: bool) -> None:
+    """Bar the disliked tracks or, with `heard`, all that were played, skipped or rated."""
+    for i in range(len(history)):
+        row = history[i]
+        if row["kind"] != CLEARED and (heard or (row["liking"] < 0 and not is_play(row["kind"]))):
+            barred[row["track"] >> 6] |= _bit(row["track"])
+
+
+@kernel
+def _mask(barred: Array, withdrawn: Array, tracks: Array, values: Array) -> Array:
+    masked = np.empty(len(tracks))
+    size = min(len(withdrawn), 64 * len(barred))
+    for i, track in enumerate(tracks):
+        out = not 0 <= track < size or barred[track >> 6] & _bit(track) or withdrawn[track]
+        masked[i] = -np.inf if out else values[i]
+    return masked

@@ -1,0 +1,117 @@
+"""Teaching `blend`'s ranker: on a sample of events, pool the candidates, then see which it was."""
+
+from typing import Any
+
+import numpy as np
+
+from streamrec.engine.blend import Blend
+from streamrec.engine.rules import Rules
+from streamrec.messages.replies import RequestError
+from streamrec.messages.requests import Request
+from streamrec.plugin.discovery import BLEND
+from streamrec.plugin.host import Host
+from streamrec.plugin.query import Query
+from streamrec.state.arrays import Array, grown
+from streamrec.state.contexts import context_at
+from streamrec.state.history import CLEARED, SKIP, is_play
+from streamrec.state.saving import Saved
+from streamrec.state.state import State
+from streamrec.state.tally import top
+
+# A sample costs as much as a request, so they thin out as the ranker learns.
+DENSEST, THINNEST = 6, 2000  # events per sample
+THINNING = 90_000  # events over which the spacing first doubles
+
+MEMORY = 6000  # samples kept to learn from again
+RIVALS, BYSTANDERS = 23, 8  # the best-scored wrong tracks of a sample, and a draw of the rest
+GROUP = 1 + RIVALS + BYSTANDERS
+GROUPS_PER_STEP = 32
+SAMPLES_PER_STEP = 2
+HIT_RATE_SPAN = 1000  # samples
+
+
+class Trainer(Saved):
+    saved = (
+        *("names", "events", "next_sample", "only_unheard", "samples", "taught"),
+        *("signals", "offsets", "hits"),
+    )
+
+    def __init__(self, state: State, host: Host, blend: Blend) -> None:
+        self.state, self.host, self.blend = state, host, blend
+        self.names = self.blend.ranker.names
+        self.events, self.next_sample = 0, DENSEST
+        self.only_unheard = False
+        self.samples = self.taught = 0
+        self.signals = np.zeros((0, GROUP, len(self.names)), np.float32)
+        self.offsets = np.zeros((0, GROUP), np.float32)
+        # How often each recommender's first ten held the track that was played.
+        self.hits = dict.fromkeys([BLEND, *self.blend.names], 0.0)
+
+    def sample_places(self, count: int) -> list[int]:
+        """Return which of the next `count` events are samples."""
+        places, end = [], self.events + count
+        while self.next_sample < end:
+            places.append(self.next_sample - self.events)
+            spacing = min(DENSEST * (1 + (self.next_sample / THINNING) ** 2.5), THINNEST)
+            # Uneven steps, or a stream with a rhythm would always be sampled on the same beat.
+            self.next_sample += int(spacing) - 3 + (self.next_sample * 2654435761 >> 16) % 7
+        self.events = end
+        return places
+
+    def study(self, listener: int, row: Any) -> None:
+        """Learn from an event that is about to be applied, if it is the listener's next step."""
+        history = self.state.listeners.histories[listener]
+        time, track, situation, _, _, kind, moment = row.item()
+        if kind in (SKIP, CLEARED) or (len(history) and time < history[-1]["time"]):
+            return
+        request = Request("sample", self.state.listeners.ids.names[listener], heard="allow")
+        context = context_at(moment) | self.state.contexts.given(situation)
+        heard = bool((history["track"] == track).any())
+        # Every other sample is asked as `heard: exclude` asks, so that discoveries get their due.
+        self.only_unheard = only_unheard = not self.only_unheard
+        if heard and (only_unheard or not is_play(kind)):
+            return
+        rules = Rules(request, self.state, listener, None, bar_heard=only_unheard)
+        with Query(
+            request, self.state, listener, time, context, rules, self.host.recommend
+        ) as query:
+            try:
+                tracks, signals = self.blend.pool(query)
+            except RequestError:
+                return
+            scores = self.blend.ranker.serving.forward(signals)[0].astype(np.float64)
+            if not only_unheard:
+                self._score(query, track, tracks[top(scores, 10)])
+        if len(tracks) > 1 and len(found := np.flatnonzero(tracks == track)):
+            self._teach(signals, scores, int(found[0]))
+
+    def _score(self, query: Query, track: int, blended: Array) -> None:
+        self.samples += 1
+        rate = 1 / min(self.samples, HIT_RATE_SPAN)
+        for name, hits in self.hits.items():
+            listed = blended if name == BLEND else query.ask(name).tracks[:10]
+            self.hits[name] += rate * ((track in listed.tolist()) - hits)
+
+    def _teach(self, signals: Array, scores: Array, played: int) -> None:
+        random = np.random.default_rng(self.taught)
+        scores[played] = np.inf
+        order = np.argsort(-scores, kind="stable")
+        rest = order[1 + RIVALS :]
+        group = np.concatenate([order[: 1 + RIVALS], random.permutation(rest)[:BYSTANDERS]])
+        slot = self.taught % MEMORY
+        self.signals, self.offsets = grown(self.signals, slot + 1), grown(self.offsets, slot + 1)
+        self.signals[slot, : len(group)] = signals[:, group].T
+        self.offsets[slot] = 0
+        # Each bystander stands for its share of the tracks that were left out.
+        self.offsets[slot, 1 + RIVALS :] = np.log(max(len(rest) / BYSTANDERS, 1))
+        self.offsets[slot, len(group) :] = -np.inf
+        self.taught += 1
+        if self.taught % SAMPLES_PER_STEP == 0:
+            chosen = random.integers(len(self.signals), size=GROUPS_PER_STEP)
+            signals = self.signals[chosen].reshape(-1, len(self.names))
+            self.blend.ranker.learn(signals, self.offsets[chosen])
+
+    def load(self, state: dict[str, Any]) -> None:
+        """With other plugins than before, sampling starts again at its densest."""
+        if state["names"] == self.names and state["signals"].shape[1] == GROUP:
+            super().load(state)
