@@ -1,0 +1,35 @@
+"""The `streamrec` command. Each command imports what it needs when it runs, so help is quick."""
+
+import os
+import sys
+
+import typer
+
+from streamrec.cli import asking, demo, files, plugins, serving
+from streamrec.errors import StreamrecError
+
+app = typer.Typer(
+    help="A streaming music recommender on Apache Kafka. Start with `streamrec demo`.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(serving.up)
+app.command()(serving.broker)
+app.command()(serving.worker)
+app.command("import")(files.import_files)
+app.command()(asking.recommend)
+app.command()(files.replay)
+app.command()(plugins.plugins)
+
+
+def main() -> None:
+    # The matrices here are small, so more threads would only spin. numpy reads this on import.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    try:
+        app(prog_name="streamrec")
+    except StreamrecError as error:
+        sys.exit(f"streamrec: {error}")

@@ -1,0 +1,126 @@
+"""The demo: start Kafka and a worker, stream a simulated service, and follow one new listener."""
+
+import asyncio
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import aiohttp
+
+from streamrec.cli.output import print_reply
+from streamrec.errors import StreamrecError
+from streamrec.messages.events import Play, Track
+from streamrec.ports import LOOPBACK, free_port
+from streamrec.settings import Settings
+from streamrec.simulation import Service
+from streamrec.stream.broker import LocalBroker, end_with_parent
+from streamrec.stream.client import AsyncClient
+
+LISTENERS, PLAYS = 300, 12_000
+NEWCOMER = "ana"
+
+
+def run_demo(keep: bool) -> None:
+    say("streamrec demo. The listeners and music are simulated; Kafka and the worker are real.")
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamrec-demo-"))
+        port = free_port()
+        settings = Settings(broker=f"{LOOPBACK}:{port}", http_port=free_port())
+        say("Starting Apache Kafka and a worker. The first run also fetches and compiles them.")
+        kafka = stack.enter_context(LocalBroker(port, Path(folder)))
+        worker = _start_worker(settings, folder)
+        stack.callback(_stop, worker)
+        tour = Tour(settings, worker)
+        asyncio.run(tour.run())
+        if keep:
+            say(f"Still up, until Ctrl-C. The worker is at {tour.url}. Try:")
+            print(f"  streamrec recommend {NEWCOMER} --broker {settings.broker}", flush=True)
+            while worker.poll() is None:
+                time.sleep(0.5)
+                kafka.check()
+    say("Done. Next, `streamrec up` runs the same for your own events.")
+
+
+class Tour:
+    def __init__(self, settings: Settings, worker: subprocess.Popen[bytes]) -> None:
+        self.settings, self.worker = settings, worker
+        self.url = f"http://{LOOPBACK}:{settings.http_port}"
+        self.service = Service(LISTENERS)
+        self.client = AsyncClient(settings)
+        self._clock = time.time() - 3600
+
+    async def run(self) -> None:
+        await self._wait_for(0)
+        async with self.client:
+            await self._stream()
+            await self._show(f"{NEWCOMER} is new, so she gets what is popular:")
+            first, second = self.service.albums["jazz"][0], self.service.albums["techno"][0]
+            played = await self._play(first[:2])
+            await self._show(f"She plays two jazz tracks by {first[0].artist}:", played)
+            played = await self._play(first[2:4], skip=True) + await self._play(second[:3])
+            await self._show(f"She skips the next two, and puts on {second[0].artist}:", played)
+
+    async def _stream(self) -> None:
+        tracks = self.service.tracks
+        await self.client.publish(tracks)
+        await self.client.publish(self.service.plays(PLAYS, until=self._clock))
+        say(f"Published {len(tracks):,} tracks, and {PLAYS:,} plays by {LISTENERS} listeners.")
+        await self._wait_for(PLAYS)
+        say("The worker's Faust agents have learned from them all.")
+
+    async def _play(self, tracks: list[Track], skip: bool = False) -> list[str]:
+        plays = []
+        for track in tracks:
+            self._clock += 200
+            played_ms = 4000 if skip else track.duration_ms
+            plays.append(Play(NEWCOMER, track.track, played_ms, time=self._clock, id=track.track))
+        await self.client.publish(plays)
+        return [track.track for track in tracks]
+
+    async def _show(self, caption: str, after: list[str] | None = None) -> None:
+        started = time.perf_counter()
+        reply = await self.client.recommend(
+            user=NEWCOMER, count=5, after=after or (), wait_ms=5000, time=self._clock + 200
+        )
+        elapsed = 1000 * (time.perf_counter() - started)
+        say(caption)
+        print_reply(reply)
+        if after:
+            print(f"  Through Kafka and back in {elapsed:.0f} ms, with those plays counted.")
+
+    async def _wait_for(self, plays: int) -> None:
+        """Wait until the worker is ready and has applied this many plays."""
+        async with aiohttp.ClientSession(self.url, raise_for_status=True) as http:
+            while self.worker.poll() is None:
+                with suppress(aiohttp.ClientError):
+                    async with http.get("/ready"), http.get("/stats") as stats:
+                        if (await stats.json())["events"]["play"] >= plays:
+                            return
+                await asyncio.sleep(0.1)
+        raise StreamrecError("the demo's worker stopped; its last words are above.")
+
+
+def say(text: str) -> None:
+    print(f"\n{text}", flush=True)
+
+
+def _start_worker(settings: Settings, folder: str) -> subprocess.Popen[bytes]:
+    options = ["--broker", settings.broker, "--http-port", str(settings.http_port)]
+    options += ["--data-dir", folder, "--prefix", settings.prefix]
+    return subprocess.Popen(
+        [sys.executable, "-m", "streamrec", "worker", *options],
+        cwd=folder,
+        start_new_session=True,
+        preexec_fn=end_with_parent,
+    )
+
+
+def _stop(worker: subprocess.Popen[bytes]) -> None:
+    worker.terminate()
+    try:
+        worker.wait(15)
+    except subprocess.TimeoutExpired:
+        worker.kill()

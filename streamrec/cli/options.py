@@ -1,0 +1,22 @@
+"""Options that several commands share. None means that the setting comes from elsewhere."""
+
+from typing import Annotated
+
+from typer import Option
+
+Broker = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="Kafka's address. [default: 127.0.0.1:9092]")
+]
+Prefix = Annotated[
+    str | None, Option(help="What topic and group names start with. [default: streamrec.]")
+]
+DataDir = Annotated[
+    str | None, Option(metavar="FOLDER", help="Where state is kept. [default: .streamrec]")
+]
+HttpPort = Annotated[int | None, Option(help="The worker's HTTP port. [default: 8080]")]
+KafkaPort = Annotated[int, Option(min=1, max=65535, help="Kafka's port on 127.0.0.1.")]
+Plugins = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="FILE.py", help="Also load this plugin. May be repeated."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]

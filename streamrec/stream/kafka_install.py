@@ -1,0 +1,73 @@
+"""Getting Apache Kafka's jars and a Java to run them, once."""
+
+import hashlib
+import logging
+import shutil
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from streamrec.errors import StreamrecError
+
+VERSION = "4.4.0"
+ARTIFACTS = f"org.apache.kafka:kafka_2.13:{VERSION}+org.slf4j:slf4j-simple:1.7.36"
+JAVA = "17+"
+
+log = logging.getLogger(__name__)
+
+
+def kafka_jars() -> list[Path]:
+    """Return the class path, fetching it from Maven Central the first time."""
+    listing = files(__package__).joinpath("kafka_jars.sha256").read_text()
+    checksums = {name: digest for digest, name in map(str.split, listing.splitlines())}
+    folder = user_cache_path("streamrec", ensure_exists=True) / f"kafka-{VERSION}"
+    with FileLock(f"{folder}.lock"):
+        if any(_sha256(folder / name) != digest for name, digest in checksums.items()):
+            _fetch(folder, checksums)
+    return [folder / name for name in checksums]
+
+
+def java() -> Path:
+    """Return this machine's Java if it is new enough, and else fetch a vendor's build."""
+    from jgo.util.java import JavaLocator
+
+    try:
+        return Path(JavaLocator(java_version=JAVA).locate())
+    except Exception as error:
+        raise StreamrecError(
+            f"Kafka needs Java {JAVA}, and none could be found or fetched ({_brief(error)}). "
+            "Install it: `apt install default-jre-headless`, or `brew install openjdk`."
+        ) from None
+
+
+def _fetch(folder: Path, checksums: dict[str, str]) -> None:
+    import jgo
+
+    log.info("fetching Apache Kafka %s (42 MB), once", VERSION)
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            jars = {jar.name: jar for jar in jgo.build(ARTIFACTS, cache_dir=Path(scratch)).all_jars}
+        except Exception as error:
+            raise StreamrecError(
+                f"Apache Kafka could not be fetched from Maven Central ({_brief(error)}). "
+                "Check the network and try again, or name your own broker with --broker."
+            ) from None
+        for name, digest in checksums.items():
+            if name not in jars or _sha256(jars[name]) != digest:
+                raise StreamrecError(
+                    f"the download of {name} doesn't match its checksum. "
+                    "Delete it from the Maven cache (~/.m2/repository) and try again."
+                )
+            shutil.copyfile(jars[name], folder / name)
+
+
+def _sha256(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
+
+
+def _brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:160]}"

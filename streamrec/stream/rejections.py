@@ -1,0 +1,87 @@
+"""Publishing bad messages to `rejected`: once, however many workers read them, and however often.
+
+Every worker notes each one. The offsets of a consumer group mark how far they have been
+published, so the worker whose turn it is sends only those past the marks.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
+
+from streamrec.messages.replies import Rejection
+from streamrec.settings import Settings
+from streamrec.stream.connection import client_options
+from streamrec.stream.merge import Partition, Record
+from streamrec.stream.outbox import Outbox
+from streamrec.stream.topics import REJECTED, TOPICS
+
+SHOWN_BYTES = 200
+MOST_WAITING = 10_000  # past this, a worker publishes out of turn rather than drop any
+CHECK_SECONDS = 0.2
+
+log = logging.getLogger(__name__)
+
+
+def rejection_of(record: Record, reason: str, message_id: str | None) -> Rejection:
+    start = None if record.value is None else record.value[:SHOWN_BYTES].decode(errors="replace")
+    place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+    return Rejection(reason=reason, id=message_id, value=start, **place)
+
+
+class Rejections:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.topic = settings, settings.prefix + REJECTED
+        self.waiting: list[Rejection] = []
+
+    def add(self, record: Record, reason: str, message_id: str | None) -> None:
+        # One this old would have left `rejected` by now, and Kafka may have dropped its mark.
+        if 1000 * time.time() - record.timestamp < TOPICS[REJECTED].retention_ms:
+            self.waiting.append(rejection_of(record, reason, message_id))
+
+    async def run(self, outbox: Outbox, is_my_turn: Callable[[], bool]) -> None:
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            if self.waiting:
+                publish = is_my_turn() or len(self.waiting) > MOST_WAITING
+                try:
+                    await self._settle(outbox if publish else None)
+                except KafkaError as error:
+                    log.debug("rejections wait for the broker: %r", error)
+                if not publish:
+                    await asyncio.sleep(5 * CHECK_SECONDS)
+
+    async def _settle(self, outbox: Outbox | None) -> None:
+        """Drop those that are published already and, given an outbox, publish the rest."""
+        batch = self.waiting[:]
+        partitions = list({_partition(rejection) for rejection in batch})
+        options = client_options(self.settings) | {"enable_auto_commit": False}
+        async with AIOKafkaConsumer(**options, group_id=self.topic) as consumer:
+            consumer.assign(partitions)
+            consumer.pause(*partitions)
+            marks = {p: await consumer.committed(p) or 0 for p in partitions}
+            unsent = [r for r in batch if r.offset >= marks[_partition(r)]]
+            if outbox and unsent:
+                await asyncio.gather(*[await outbox.send(self.topic, None, r) for r in unsent])
+                for rejection in unsent:
+                    partition = _partition(rejection)
+                    marks[partition] = max(marks[partition], rejection.offset + 1)
+                await consumer.commit(marks)
+                log.warning("rejected %d message(s); the last: %s", len(unsent), unsent[-1].reason)
+                unsent = []
+            self.waiting[: len(batch)] = unsent
+
+    def save(self) -> list[Rejection]:
+        return self.waiting
+
+    def load(self, state: list[Any]) -> None:
+        self.waiting = msgspec.convert(state, list[Rejection])
+
+
+def _partition(rejection: Rejection) -> Partition:
+    return TopicPartition(rejection.topic, rejection.partition)

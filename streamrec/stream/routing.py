@@ -1,0 +1,83 @@
+"""Where a reply goes, and the headers that let Spring's and NestJS's clients find it."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiokafka.errors import KafkaError
+
+from streamrec.errors import StreamrecError
+from streamrec.messages.replies import RequestError
+from streamrec.settings import Settings
+from streamrec.stream.connection import admin_client
+from streamrec.stream.outbox import Headers
+from streamrec.stream.topics import RECOMMENDATIONS, REQUESTS
+
+CORRELATION = "kafka_correlationId"
+ECHOED = (CORRELATION, "traceparent", "tracestate")
+NEST_DONE = "kafka_nest-is-disposed", b"\x01"
+FRESH_SECONDS, RECHECK_SECONDS = 30.0, 0.5  # how long a topic counts as there, and as missing
+
+
+@dataclass
+class Route:
+    topic: str
+    partition: int | None = None
+    headers: list[tuple[str, bytes | None]] = field(default_factory=list)
+
+
+def header_fields(headers: Headers) -> dict[str, Any]:
+    """Return the request fields that headers stand in for."""
+    given, fields = dict(headers), dict[str, Any]()
+    if correlation := given.get(CORRELATION):
+        is_text = correlation.isascii() and correlation.decode().isprintable()
+        fields["id"] = correlation.decode() if is_text else correlation.hex()
+    if topic := given.get("kafka_replyTopic"):
+        fields["reply_to"] = topic.decode(errors="replace")
+    if partition := given.get("kafka_replyPartition"):  # NestJS sends digits, Spring an int32
+        as_text = partition[:10].isdigit()
+        fields["reply_partition"] = (
+            int(partition[:10]) if as_text else int.from_bytes(partition[:8])
+        )
+    return fields
+
+
+class Router:
+    """Checks a reply topic before use, since a send to a missing one hangs for minutes."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.default = settings.prefix + RECOMMENDATIONS
+        self.nest = f"{settings.prefix}{REQUESTS}.reply"
+        self._partitions: dict[str, int] = {}
+        self._checked = -FRESH_SECONDS
+
+    def default_route(self, headers: Headers) -> Route:
+        return Route(self.default, None, [header for header in headers if header[0] in ECHOED])
+
+    async def route(self, headers: Headers, topic: str | None, partition: int | None) -> Route:
+        """Return the route that a request asks for, or raise RequestError if it is a bad one."""
+        route = self.default_route(headers)
+        if topic is None and partition is None:
+            return route
+        route.topic, route.partition = topic or self.default, partition
+        if not route.topic.startswith(self.default) and route.topic != self.nest:
+            raise RequestError("invalid", f"`reply_to` must start with {self.default}")
+        is_known = self._partitions.get(route.topic, 0) > (partition or 0)
+        if time.monotonic() - self._checked > (FRESH_SECONDS if is_known else RECHECK_SECONDS):
+            await self._refresh()
+        if not (count := self._partitions.get(route.topic, 0)):
+            raise RequestError("invalid", f"`reply_to`: there is no topic {route.topic}")
+        if (partition or 0) >= count:
+            raise RequestError("invalid", f"`reply_partition`: {route.topic} has only {count}")
+        if route.topic == self.nest:
+            route.headers.append(NEST_DONE)
+        return route
+
+    async def _refresh(self) -> None:
+        with suppress(KafkaError, StreamrecError):  # in an outage, the last listing stands
+            async with admin_client(self.settings) as admin:
+                topics = await admin.describe_topics()  # naming any could create them
+            self._partitions = {topic["topic"]: len(topic["partitions"]) for topic in topics}
+        self._checked = time.monotonic()

@@ -1,0 +1,77 @@
+"""The topics, their settings, and making the missing ones."""
+
+import asyncio
+from typing import NamedTuple
+
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import TopicAlreadyExistsError, for_code
+
+from streamrec.errors import StreamrecError
+from streamrec.settings import Settings
+
+REQUESTS, RECOMMENDATIONS, REJECTED, ANALYSES = (
+    "requests",
+    "recommendations",
+    "rejected",
+    "analyses",
+)
+DAY_MS = 86_400_000
+FOREVER = -1
+
+
+class Topic(NamedTuple):
+    retention_ms: int
+    large: bool = False  # takes records of up to `max_audio_mb`
+
+
+TOPICS = {
+    "plays": Topic(30 * DAY_MS),
+    "ratings": Topic(30 * DAY_MS),
+    "contexts": Topic(30 * DAY_MS),
+    "users": Topic(30 * DAY_MS),
+    "tracks": Topic(FOREVER),
+    "audio": Topic(FOREVER, large=True),
+    REQUESTS: Topic(DAY_MS),
+    RECOMMENDATIONS: Topic(DAY_MS),
+    REJECTED: Topic(7 * DAY_MS),
+    ANALYSES: Topic(FOREVER, large=True),
+}
+
+
+def topic_config(name: str, settings: Settings) -> dict[str, str]:
+    config = {
+        "cleanup.policy": "delete",  # updates are partial, so compaction would lose fields
+        "retention.ms": str(TOPICS[name].retention_ms),
+        # Kafka deletes by record time, and a client might put a play from 2009 there.
+        "message.timestamp.type": "LogAppendTime",
+    }
+    if TOPICS[name].large:
+        config["max.message.bytes"] = str(settings.max_record_bytes)
+    return config
+
+
+async def ensure_topics(admin: AIOKafkaAdminClient, settings: Settings) -> None:
+    """Create the topics that are missing, or name them if that isn't allowed."""
+    existing = set(await admin.list_topics())
+    missing = [name for name in TOPICS if settings.prefix + name not in existing]
+    if not missing:
+        return
+    topics = []
+    for name in missing:
+        topic = NewTopic(settings.prefix + name, settings.partitions, 1)
+        topic.replication_factor = -1  # the cluster's default, which the constructor refuses
+        topic.topic_configs = topic_config(name, settings)
+        topics.append(topic)
+    response = await admin.create_topics(topics)
+    refused = {
+        name: for_code(code).__name__
+        for name, code, *_ in response.topic_errors
+        if code not in (0, TopicAlreadyExistsError.errno)
+    }
+    if refused:
+        raise StreamrecError(
+            f"these topics are missing and can't be created ({', '.join(set(refused.values()))}): "
+            f"{', '.join(refused)}. Ask for them, or for the right to create them."
+        )
+    while not {topic.name for topic in topics} <= set(await admin.list_topics()):
+        await asyncio.sleep(0.05)
