@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from streamrec.plugin.recommender import Config as Config
     from streamrec.plugin.recommender import Recommender as Recommender
     from streamrec.plugin.scores import Scores as Scores
+    from streamrec.plugin.sound import Sound as Sound
 
 _HOMES = {
     "Batch": "plugin.batch",
@@ -22,6 +23,7 @@ _HOMES = {
     "Query": "plugin.query",
     "Recommender": "plugin.recommender",
     "Scores": "plugin.scores",
+    "Sound": "plugin.sound",
     "hookimpl": "plugin.hooks",
 }
 

@@ -27,6 +27,9 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
     data_dir: str = ".streamrec"
     http_port: Port = 8080
     snapshot_seconds: Positive = 300
+
+    audio_root: str | None = None
+    audio_processes: Count = 1
     max_audio_mb: Annotated[int, Meta(ge=1, le=90)] = 32
 
     rating_min: float = 0.5

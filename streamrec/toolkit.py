@@ -1,6 +1,6 @@
 """Public building blocks for plugins that keep their models in arrays."""
 
-from streamrec.messages.replies import RequestError
+from streamrec.messages.replies import Match, RequestError
 from streamrec.state.arrays import Array, grown, kernel
 from streamrec.state.catalogue import Catalogue, Description, Labels
 from streamrec.state.contexts import DAYTIMES, WEEKDAYS
@@ -21,6 +21,7 @@ from streamrec.state.popularity import HORIZONS
 from streamrec.state.profile import SPAN, Profile
 from streamrec.state.ragged import LENGTH, START, Ragged
 from streamrec.state.saving import Saved
+from streamrec.state.sounds import Findings
 from streamrec.state.state import DAY, State
 from streamrec.state.tally import keys_of, look_up, new_tally, place, top
 
@@ -43,8 +44,10 @@ __all__ = [
     "Array",
     "Catalogue",
     "Description",
+    "Findings",
     "Ids",
     "Labels",
+    "Match",
     "Profile",
     "Ragged",
     "RequestError",

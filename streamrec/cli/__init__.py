@@ -1,11 +1,12 @@
 """The `streamrec` command. Each command imports what it needs when it runs, so help is quick."""
 
 import os
+import pkgutil
 import sys
+from importlib import import_module
 
 import typer
 
-from streamrec.cli import asking, demo, files, plugins, serving
 from streamrec.errors import StreamrecError
 
 app = typer.Typer(
@@ -15,14 +16,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo.demo)
-app.command()(serving.up)
-app.command()(serving.broker)
-app.command()(serving.worker)
-app.command("import")(files.import_files)
-app.command()(asking.recommend)
-app.command()(files.replay)
-app.command()(plugins.plugins)
+for module in pkgutil.iter_modules(__path__):
+    if not module.name.startswith("_"):
+        for name, command in getattr(
+            import_module(f"{__name__}.{module.name}"), "COMMANDS", {}
+        ).items():
+            app.command(name)(command)
 
 
 def main() -> None:

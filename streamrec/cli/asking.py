@@ -65,3 +65,6 @@ def ask(settings: Settings, **fields: Any) -> Reply:
         return asyncio.run(run())
     except msgspec.ValidationError as error:
         raise StreamrecError(f"bad request: {error}") from None
+
+
+COMMANDS = {"recommend": recommend}

@@ -60,12 +60,15 @@ def replay(
     plugins: Plugins = None,
 ) -> None:
     """Run messages through the engine with no broker, and print one reply a line."""
+    from streamrec.audio.replaying import with_sound
     from streamrec.engine.engine import Engine
     from streamrec.engine.replay import replay
 
     start_logging()
-    engine = Engine(load_settings(plugins=plugins))
-    messages = read_messages(file)
+    settings = load_settings(plugins=plugins)
+    if settings.audio_root is None:
+        settings = load_settings(plugins=plugins, audio_root=str(file.absolute().parent))
+    engine, messages = Engine(settings), with_sound(read_messages(file), settings)
     for reply in replay(engine, messages, time.time(), lambda line, why: _report(file, line, why)):
         print_json(reply)
 
@@ -80,3 +83,6 @@ async def _publish(settings: Settings, events: Iterator[Event]) -> None:
 
 def _report(path: Path, line: int, reason: str) -> None:
     print(plain(f"{path}, line {line}: {reason}"), file=sys.stderr)
+
+
+COMMANDS = {"import": import_files, "replay": replay}

@@ -35,3 +35,6 @@ def _installed(settings: Settings) -> list[dict[str, object]]:
 
     reports: list[dict[str, object]] = msgspec.to_builtins(Engine(settings).host.reports())
     return [r | {"status": "installed"} if r["status"] == "ready" else r for r in reports]
+
+
+COMMANDS = {"plugins": plugins}

@@ -1,6 +1,9 @@
 """The way of a request: to a query, through a recommender and the rules, to a reply."""
 
+from collections.abc import Mapping
+
 import numpy as np
+from msgspec import UNSET
 
 from streamrec.engine.blend import Blend
 from streamrec.engine.listing import POPULAR, Explain, Listing
@@ -25,7 +28,7 @@ class Answering:
     def __init__(self, state: State, host: Host, blend: Blend) -> None:
         self.state, self.host, self.blend = state, host, blend
 
-    def answer(self, request: Request, now: float) -> Reply:
+    def answer(self, request: Request, now: float, clip: Mapping[str, bytes] | None) -> Reply:
         self._check_recommender(request.recommender)
         listener = -1 if request.user is None else self.state.listeners.ids.find(request.user)
         details = self.state.listeners.details.get(listener, _NO_DETAILS)
@@ -42,7 +45,7 @@ class Answering:
         device = request.device or details.device_at(situated_at)
         rules = Rules(request, self.state, listener, device, bar_heard=request.heard != "allow")
         with Query(
-            request, self.state, listener, time, context, rules, self.host.recommend
+            request, self.state, listener, time, context, rules, self.host.recommend, clip
         ) as query:
             return self._reply(query, self._list(query, rules))
 
@@ -69,6 +72,10 @@ class Answering:
 
     def _rank(self, query: Query) -> tuple[Scores, Explain]:
         name = query.request.recommender
+        if name == BLEND and query.request.clip:
+            # The ranker knows what follows plays, not clips: the list is the identifier's.
+            hearing = (n for n, guest in self.host.guests.items() if guest.implements("identify"))
+            name = next(hearing, BLEND)
         if name == BLEND:
             return self.blend.rank(query)
         return query.ask(name), lambda track: (name, self.host.reason(name, query, track))
@@ -78,6 +85,7 @@ class Answering:
         if request.ratings and listing.items:
             for item, rating in zip(listing.items, self._ratings(query, listing), strict=True):
                 item.rating = round(rating, 3)
+        match = self.host.identify(query) if request.clip else UNSET
         if query.seeded and not len(query.history):
             notes.insert(0, "none of the seeds is known")
         elif request.user is not None and not len(query.history):
@@ -89,6 +97,7 @@ class Answering:
             recommender=request.recommender,
             items=listing.items,
             notes=[f"{name} {fault}" for name, fault in query.faults.items()] + notes,
+            match=match,
             profile=summarise(query) if request.profile else None,
         )
 

@@ -1,7 +1,7 @@
 """The one engine behind `worker`, `replay`, `evaluate` and the test kit."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from streamrec.engine.blend import Blend
 from streamrec.engine.ingest import Ingest
 from streamrec.engine.intake import Refusal
 from streamrec.engine.training import Trainer
+from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import Event
 from streamrec.messages.replies import Reply, RequestError
 from streamrec.messages.requests import Request
@@ -44,16 +45,23 @@ class Engine(Saved):
         self.ingest = Ingest(self.state, self.host, self.trainer)
         self._answering = Answering(self.state, self.host, self.blend)
 
-    def apply(self, events: Sequence[Event], received: float | Array) -> list[Refusal]:
+    def apply(self, events: Sequence[Event | Analysis], received: float | Array) -> list[Refusal]:
         """Learn from events that arrived at these times, and return those that were refused."""
         refusals = self.ingest.apply(events, np.broadcast_to(received, len(events)), self.live)
         self.host.advance()
         return refusals
 
-    def answer(self, request: Request, received: float) -> Reply:
-        """Return the reply to a request. It changes nothing, and never raises."""
+    def answer(
+        self, request: Request, received: float, clip: Mapping[str, bytes] | None = None
+    ) -> Reply:
+        """Return the reply to a request, given its clip's analysis if it has one.
+
+        It changes nothing, and never raises.
+        """
         try:
-            reply = self._answering.answer(request, received if self.live else self.ingest.latest)
+            reply = self._answering.answer(
+                request, received if self.live else self.ingest.latest, clip
+            )
         except RequestError as error:
             return error.reply(request.id, request.user)
         except Exception as error:
@@ -79,6 +87,7 @@ class Engine(Saved):
         return self.ingest.totals.save() | {
             "listeners": len(state.listeners) - state.listeners.gone,
             "tracks": len(state.catalogue),
+            "sounds": len(state.sounds),
             "ignored_context_values": state.contexts.ignored,
             "plugins": self.host.reports(),
         }

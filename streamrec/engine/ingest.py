@@ -7,7 +7,8 @@ import numpy as np
 from streamrec.engine.intake import OTHER, Arrivals, Refusal, check, history_rows
 from streamrec.engine.totals import SharedIds, Totals
 from streamrec.engine.training import Trainer
-from streamrec.messages.events import Audio, Event, Track, User
+from streamrec.messages.analyses import Analysis
+from streamrec.messages.events import Audio, BaseEvent, Track, User
 from streamrec.plugin.batch import Batch
 from streamrec.plugin.host import Host
 from streamrec.state.arrays import Array
@@ -24,7 +25,7 @@ class Ingest(Saved):
         self.totals, self.shared_ids = Totals(), SharedIds()
         self.latest = 0.0  # the latest event time so far
 
-    def apply(self, events: Sequence[Event], received: Array, live: bool) -> list[Refusal]:
+    def apply(self, events: Sequence[BaseEvent], received: Array, live: bool) -> list[Refusal]:
         arrivals, refusals = check(
             events, received, None if live else self.latest, self.state.scale
         )
@@ -93,7 +94,10 @@ class Ingest(Saved):
         self.host.learn(batch)
 
     def _update(self, updates: Arrivals) -> None:
-        of_track = np.array([isinstance(event, Track | Audio) for event in updates.events])
+        is_analysis = np.array([isinstance(event, Analysis) for event in updates.events])
+        sounded = self._hear(updates.where(is_analysis))
+        updates = updates.where(~is_analysis)
+        of_track = np.array([isinstance(event, Track | Audio) for event in updates.events], bool)
         personal, listeners = self._admit(updates.where(~of_track))
         for event, listener, time in zip(
             personal.events, listeners.tolist(), personal.times.tolist(), strict=True
@@ -108,7 +112,27 @@ class Ingest(Saved):
         attributed = listeners[np.array([isinstance(e, User) for e in personal.events], bool)]
         self._grow()
         events = [*tracks.events, *personal.events]
-        self.host.learn(Batch(described=described, attributed=attributed, updates=events))
+        self.host.learn(
+            Batch(described=described, attributed=attributed, updates=events, sounded=sounded)
+        )
+
+    def _hear(self, analyses: Arrivals) -> list[int]:
+        """Keep the analyses of uploads, and return the tracks whose sound changed."""
+        changed = []
+        for analysis, time in zip(analyses.events, analyses.times.tolist(), strict=True):
+            # An upload is analysed again after a crash, or for a plugin that was added later.
+            again = self.state.sounds.note(analysis.upload)
+            if analysis.error or analysis.track is None:
+                self.totals.rejected += not again
+                continue
+            track = int(self.state.catalogue.add([analysis.track])[0])
+            if again:
+                stands = self.state.sounds.uploads.get(track, [])[1:] == list(analysis.upload)
+            elif stands := self._is_new(analysis.id, analysis.track):
+                self.totals.events["audio"] += 1
+            if stands and self.state.sounds.update(track, analysis, time):
+                changed.append(track)
+        return list(dict.fromkeys(changed))
 
     def _erase(self, event: User, time: float) -> None:
         if self._is_new(event.id, event.user):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamrec.messages.events import Event, Play, Rating
+from streamrec.messages.events import BaseEvent, Play, Rating
 from streamrec.messages.values import MILLISECONDS_FROM, epoch_seconds, utc_offset
 from streamrec.state.arrays import Array
 from streamrec.state.contexts import moment_of, zone_offset
@@ -49,7 +49,7 @@ class Arrivals:
 
 
 def check(
-    events: Sequence[Event], received: Array, latest: float | None, scale: Scale
+    events: Sequence[BaseEvent], received: Array, latest: float | None, scale: Scale
 ) -> tuple[Arrivals, list[Refusal]]:
     """Time the events and refuse the impossible ones.
 
@@ -107,7 +107,7 @@ def history_rows(listens: Arrivals, listeners: Array, state: State) -> Array:
     return rows
 
 
-def _stated_times(events: Sequence[Event]) -> tuple[Array, Array]:
+def _stated_times(events: Sequence[BaseEvent]) -> tuple[Array, Array]:
     stated = [event.time for event in events]
     try:
         times = np.array(stated, np.float64)

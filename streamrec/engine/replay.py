@@ -1,9 +1,10 @@
 """Running a stream of events and requests through an engine, in order."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from streamrec.engine.engine import Engine
+from streamrec.messages.analyses import Analysis
 from streamrec.messages.decoding import BadMessage
 from streamrec.messages.events import Event
 from streamrec.messages.replies import Reply, RequestError
@@ -14,15 +15,26 @@ Place = TypeVar("Place")
 BATCH = 2000
 
 
+class Clipped(NamedTuple):
+    """A request, and the analysis of its clip."""
+
+    request: Request
+    clip: dict[str, bytes]
+
+
+# A reply stands for a request that has failed already.
+Replayed = Event | Analysis | Request | Clipped | Reply | BadMessage
+
+
 def replay(
     engine: Engine,
-    messages: Iterable[tuple[Place, Event | Request | BadMessage]],
+    messages: Iterable[tuple[Place, Replayed]],
     now: float,
     reject: Callable[[Place, str], None],
 ) -> Iterator[Reply]:
     """Yield a reply for each request, and call `reject` with the place of each bad message."""
     places: list[Place] = []
-    events: list[Event] = []
+    events: list[Event | Analysis] = []
 
     def flush() -> None:
         for refusal in engine.apply(events, now) if events else ():
@@ -34,6 +46,11 @@ def replay(
         if isinstance(message, Request):
             flush()
             yield engine.answer(message, now)
+        elif isinstance(message, Clipped):
+            flush()
+            yield engine.answer(message.request, now, message.clip)
+        elif isinstance(message, Reply):
+            yield message
         elif isinstance(message, BadMessage):
             flush()
             if message.fields.get("type") == "request" and (request_id := message.readable("id")):

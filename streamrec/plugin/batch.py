@@ -64,6 +64,8 @@ class Batch:
     described: Array = field(default_factory=lambda: np.zeros(0, np.int32))
     attributed: Array = field(default_factory=lambda: np.zeros(0, np.int32))
     updates: Sequence[Update] = ()
+    # tracks with a new upload; `learn_sound` has been called for each
+    sounded: Sequence[int] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -89,7 +91,7 @@ class Batch:
         kept = self.listeners < limit
         columns = self.listeners, self.rows, self.previous, self.before, self.in_session, self.after
         listeners, rows, previous, before, in_session, after = (c[kept] for c in columns)
-        updates = self.described, self.attributed, self.updates
+        updates = self.described, self.attributed, self.updates, self.sounded
         return Batch(listeners, rows, previous, before, in_session, after, *updates)
 
     def events(self, state: State) -> Iterator[Listen | Update]:

@@ -87,5 +87,5 @@ def _check(kind: object, found: Found) -> None:
     name = getattr(kind, "name", None)
     if not (isinstance(name, str) and NAME.fullmatch(name)):
         raise TypeError(f"{kind.__name__} needs a `name` of lower-case letters, digits, - and _")
-    if name == BLEND or name in found.recommenders:
+    if name == BLEND or found.recommenders.get(name, kind) is not kind:
         raise TypeError(f"the name {name!r} is taken")

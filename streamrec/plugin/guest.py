@@ -38,7 +38,7 @@ class Guest:
 
     def __init__(self, kind: type[Recommender], state: State, settings: Settings, live: bool):
         self.kind, self.name, self.state, self.live = kind, kind.name, state, live
-        self.config = _config_of(kind, settings)
+        self.config = config_of(kind, settings)
         self.fingerprint = _fingerprint(kind, self.config)
         self.patience = settings.plugin_timeout_ms / 1000
         self.errors, self.last_error = 0, ""
@@ -52,6 +52,9 @@ class Guest:
             return "failed"
         return "warming" if self.rebuild else "overdue" if self.lane.overdue else "ready"
 
+    def implements(self, method: str) -> bool:
+        return getattr(self.kind, method) is not getattr(Recommender, method)
+
     def start(self, saved: dict[str, Any] | None = None) -> None:
         """Begin again: from saved state if it fits, and else from the core's histories."""
         self.lane.close()
@@ -61,10 +64,7 @@ class Guest:
         self.recommender = recommender = self.kind(self.state, self.config, self._start_refit)
         self.tell(recommender.setup)
         rebuild = Rebuild(self.state)
-        learns = (self.kind.learn, self.kind.learn_one) != (
-            Recommender.learn,
-            Recommender.learn_one,
-        )
+        learns = any(map(self.implements, ("learn", "learn_one", "learn_sound")))
         self.rebuild = rebuild if learns and not rebuild.done else None
         if saved and saved["fingerprint"] == self.fingerprint:
             self.rebuild = None
@@ -149,8 +149,10 @@ class Guest:
             return None
 
     def _learn(self, recommender: Recommender, batch: Batch) -> None:
+        for track in batch.sounded:
+            recommender.learn_sound(track, self.state.sounds.findings(track, self.name))
         recommender.learn(batch)
-        if type(recommender).learn_one is not Recommender.learn_one:
+        if self.implements("learn_one"):
             for event in batch.events(self.state):
                 try:
                     recommender.learn_one(event)
@@ -182,7 +184,7 @@ class Guest:
             )
 
 
-def _config_of(kind: type[Recommender], settings: Settings) -> Config:
+def config_of(kind: type[Recommender], settings: Settings) -> Config:
     try:
         wanted = typing.get_type_hints(kind)["config"]
         config: Config = msgspec.convert(settings.config.get(kind.name, {}), wanted)

@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from streamrec.messages.replies import Match
 from streamrec.plugin.batch import Batch
-from streamrec.plugin.discovery import Found
+from streamrec.plugin.discovery import BLEND, Found
 from streamrec.plugin.guest import Guest, Status
 from streamrec.plugin.query import Query
 from streamrec.plugin.recommender import Recommender
 from streamrec.plugin.scores import Scores
-from streamrec.plugin.vetting import vetted, vetted_rows
+from streamrec.plugin.vetting import Nonsense, vetted, vetted_rows
 from streamrec.settings import Settings
 from streamrec.state.arrays import Array
 from streamrec.state.saving import Saved
@@ -60,9 +61,8 @@ class Host(Saved):
 
     def forget(self, user: str, listener: int, rows: Array) -> None:
         for guest in self.guests.values():
-            kind = guest.kind
             has_learned = not guest.rebuild or listener < guest.rebuild.next_listener
-            if kind.forget is not Recommender.forget:
+            if guest.implements("forget"):
                 learned = rows if has_learned else rows[:0]
                 guest.tell(partial(guest.recommender.forget, user, listener, learned))
 
@@ -93,6 +93,23 @@ class Host(Saved):
         reason = explain and self._ask(name, query, lambda: str(explain(track)))
         return reason or f"chosen by {name}"
 
+    def identify(self, query: Query) -> Match | None:
+        """Return the surest match of the query's clip, by the recommender asked or, for `blend`,
+        by any."""
+
+        def identify(recommender: Recommender) -> Match | None:
+            match = recommender.identify(query)
+            if match and not (query.catalogue.ids.find(match.track) >= 0 <= match.confidence <= 1):
+                raise Nonsense(f"it returned {match!r:.200}")
+            return match
+
+        matches = [
+            self._ask(name, query, partial(identify, guest.recommender))
+            for name, guest in self.guests.items()
+            if guest.implements("identify") and query.request.recommender in (name, BLEND)
+        ]
+        return max(filter(None, matches), key=lambda match: match.confidence, default=None)
+
     def predict_ratings(self, first: str, query: Query, tracks: Array) -> Array | None:
         """Return the predictions of recommender `first`, or else of any that makes them."""
 
@@ -101,7 +118,7 @@ class Host(Saved):
             return None if ratings is None else vetted_rows(ratings, tracks.shape, "ratings")
 
         for guest in sorted(self.guests.values(), key=lambda guest: guest.name != first):
-            if guest.kind.predict_ratings is not Recommender.predict_ratings:
+            if guest.implements("predict_ratings"):
                 ratings = self._ask(guest.name, query, partial(predict, guest.recommender))
                 if ratings is not None:
                     return ratings

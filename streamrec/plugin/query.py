@@ -12,6 +12,7 @@ from streamrec.plugin.scores import Scores
 from streamrec.state.arrays import Array
 from streamrec.state.history import FULL_LIKING, PLAY, ROW
 from streamrec.state.profile import Profile
+from streamrec.state.sounds import Findings, unpack
 from streamrec.state.state import State
 from streamrec.state.tally import top
 
@@ -40,6 +41,7 @@ class Query:
         context: Mapping[str, str],
         rules: Admission,
         ask: Callable[[str, "Query"], Scores],
+        clip: Mapping[str, bytes] | None = None,
     ) -> None:
         self.request, self.state, self.catalogue = request, state, state.catalogue
         self.listener = listener  # -1 for an unknown or anonymous one
@@ -53,7 +55,8 @@ class Query:
         self.answers: dict[str, Scores] = {}
         self.open = True  # until the reply is made; an overdue plugin may outlast that
         self.lock = threading.RLock()
-        self._ask = ask
+        self._ask, self._clip = ask, clip or {}
+        self.memo: dict[str, Any] = {}  # for what two calls about one query can share
 
     @property
     def user(self) -> str | None:
@@ -78,6 +81,10 @@ class Query:
         """The profile's decayed, signed weights, by track id."""
         tracks = map(self.catalogue.ids.names.__getitem__, self.profile.tracks.tolist())
         return dict(zip(tracks, self.profile.weights.tolist(), strict=True))
+
+    def clip(self, recommender: str) -> Findings | None:
+        """Return what the recommender's `analyse_clip` found in the request's clip."""
+        return unpack(self._clip[recommender]) if recommender in self._clip else None
 
     def options(self, recommender: str) -> dict[str, Any]:
         """Return the request's options if it asks this recommender directly, and else none."""
@@ -117,6 +124,7 @@ class Query:
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.open = False
+            self.memo.clear()
             self.answers.clear()  # their closures point back here, and would wait for the collector
 
     def _seed_history(self) -> Array:

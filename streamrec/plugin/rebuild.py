@@ -10,6 +10,7 @@ from streamrec.state.history import CLEARED, LATE_WINDOW, WINDOW, windows
 from streamrec.state.state import State
 
 PIECE = 2000  # tracks or events in one batch, so that answers go on between batches
+SOUNDS = 20
 
 
 class Rebuild:
@@ -35,13 +36,16 @@ class Rebuild:
     def _tracks(self) -> Batch:
         catalogue = self.state.catalogue
         piece = range(self.next_track, min(self.next_track + PIECE, len(catalogue)))
+        sounded = [track for track in piece if track in self.state.sounds.results][:SOUNDS]
+        if len(sounded) == SOUNDS:
+            piece = range(piece.start, sounded[-1] + 1)
         self.next_track = piece.stop
         tracks = [track for track in piece if catalogue[track] != UNDESCRIBED]
         updates = [
             Track(catalogue.ids.names[track], **msgspec.structs.asdict(catalogue[track]))
             for track in tracks
         ]
-        return Batch(described=np.array(tracks, np.int32), updates=updates)
+        return Batch(described=np.array(tracks, np.int32), updates=updates, sounded=sounded)
 
     def _listeners(self) -> Batch:
         held, first = self.state.listeners, self.next_listener

@@ -6,12 +6,14 @@ from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
-from streamrec.messages.replies import RequestError
+from streamrec.messages.replies import Match, RequestError
 from streamrec.plugin.batch import Batch
 from streamrec.plugin.query import Query
 from streamrec.plugin.scores import Answer
+from streamrec.plugin.sound import Sound
 from streamrec.state.arrays import Array
 from streamrec.state.saving import Saved
+from streamrec.state.sounds import Findings
 from streamrec.state.state import State
 
 T = TypeVar("T")
@@ -56,12 +58,29 @@ class Recommender(Saved):
     def learn_one(self, event: Any) -> None:
         """Learn from a `Listen`, or a track, user or context event. `event.type` tells which."""
 
+    @classmethod
+    def analyse(cls, sound: Sound, config: Any) -> Findings | None:
+        """Return arrays and plain values about an upload. It runs once, in another process."""
+        return None
+
+    @classmethod
+    def analyse_clip(cls, sound: Sound, config: Any) -> Findings | None:
+        """The same for a request's clip. The result is `query.clip(self.name)`."""
+        return None
+
+    def learn_sound(self, track: int, findings: Findings | None) -> None:
+        """Take what `analyse` found, in place of anything from the track's earlier uploads."""
+
     def forget(self, user: str, listener: int, rows: Array) -> None:
         """Drop what is held about an erased listener. `rows` were their history."""
 
     def recommend(self, query: Query) -> Answer:
         """Return scores by track id, track ids best first, or `Scores`. Change nothing."""
         raise NotImplementedError(f"{type(self).__name__} has no `recommend` method")
+
+    def identify(self, query: Query) -> Match | None:
+        """Return the track that is heard in the query's clip, if it is sure of one."""
+        return None
 
     def predict_ratings(self, query: Query, tracks: Array) -> Array | None:
         """Return the listener's likely rating of each track; -1 stands for an unknown track."""

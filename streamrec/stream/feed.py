@@ -8,10 +8,10 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import OffsetOutOfRangeError
 
 from streamrec.errors import StreamrecError
-from streamrec.messages.events import TOPICS
 from streamrec.settings import Settings
 from streamrec.stream.connection import client_options
 from streamrec.stream.merge import Cursor, Delivery, Partition, take
+from streamrec.stream.topics import FED
 
 POLL_MS = 100
 READ_AHEAD = 2000  # records per partition
@@ -98,7 +98,7 @@ class Feed:
 
 
 async def event_partitions(admin: AIOKafkaAdminClient, settings: Settings) -> list[Partition]:
-    names = [settings.prefix + name for name in TOPICS.values()]
+    names = [settings.prefix + name for name in FED]
     return [
         TopicPartition(topic["topic"], partition["partition"])
         for topic in await admin.describe_topics(names)

@@ -8,9 +8,10 @@ from aiokafka import TopicPartition
 
 from streamrec.engine.engine import Engine
 from streamrec.messages.decoding import BadMessage, Decoder
-from streamrec.messages.events import TOPICS, Event, Track
+from streamrec.messages.events import Event, Track
 from streamrec.stream.merge import Delivery, Partition, Record
 from streamrec.stream.rejections import Rejections
+from streamrec.stream.topics import FED
 
 
 class Learner:
@@ -22,7 +23,7 @@ class Learner:
         self.on_applied: list[Callable[[], None]] = []
         prefix = engine.settings.prefix
         self._decoders: dict[str, Decoder[Any]] = {
-            prefix + topic: Decoder(kind) for kind, topic in TOPICS.items()
+            prefix + topic: Decoder(kind) for topic, kind in FED.items()
         }
 
     def apply(self, delivery: Delivery) -> None:

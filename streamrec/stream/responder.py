@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from streamrec.audio.pool import Pool
 from streamrec.engine.engine import Engine
 from streamrec.messages.decoding import BadMessage, Decoder
 from streamrec.messages.replies import Reply, RequestError
@@ -29,6 +30,7 @@ class Responder:
         crash: Callable[[BaseException], None],
     ) -> None:
         self.engine, self.outbox, self._finish, self._crash = engine, outbox, finish, crash
+        self.clips = Pool(engine.settings, 1)  # of its own, so that no clip waits behind uploads
         self.router = Router(engine.settings)
         self._decoder = Decoder(Request)
         self._waiting: dict[asyncio.Future[None], Request] = {}
@@ -52,13 +54,19 @@ class Responder:
         except RequestError as error:
             await self._send(record, route, error.reply(request.id, request.user))
             return
-        if self.engine.awaited(request):
+        if request.clip or self.engine.awaited(request):
             self._set_aside(self._answer(record, route, request))
         else:
             await self._answer(record, route, request)
 
     async def answer(self, request: Request, received: float) -> Reply:
         """Return the reply, once the events in `after` are applied or `wait_ms` has passed."""
+        clip = None
+        if request.clip:
+            try:
+                clip = await asyncio.wrap_future(self.clips.analyse_clip(request.clip))
+            except RequestError as error:
+                return error.reply(request.id, request.user)
         if self.engine.awaited(request):
             applied = asyncio.get_running_loop().create_future()
             self._waiting[applied] = request
@@ -67,7 +75,7 @@ class Responder:
                     await asyncio.wait_for(applied, request.wait_ms / 1000)
             finally:
                 del self._waiting[applied]
-        return self.engine.answer(request, received)
+        return self.engine.answer(request, received, clip)
 
     def wake(self) -> None:
         """Release the requests whose events have now been applied."""

@@ -7,6 +7,9 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
 from streamrec.errors import StreamrecError
+from streamrec.messages import events
+from streamrec.messages.analyses import Analysis
+from streamrec.messages.events import BaseEvent
 from streamrec.settings import Settings
 
 REQUESTS, RECOMMENDATIONS, REJECTED, ANALYSES = (
@@ -15,6 +18,7 @@ REQUESTS, RECOMMENDATIONS, REJECTED, ANALYSES = (
     "rejected",
     "analyses",
 )
+AUDIO = "audio"
 DAY_MS = 86_400_000
 FOREVER = -1
 
@@ -30,12 +34,17 @@ TOPICS = {
     "contexts": Topic(30 * DAY_MS),
     "users": Topic(30 * DAY_MS),
     "tracks": Topic(FOREVER),
-    "audio": Topic(FOREVER, large=True),
-    REQUESTS: Topic(DAY_MS),
+    AUDIO: Topic(FOREVER, large=True),
+    REQUESTS: Topic(DAY_MS, large=True),
     RECOMMENDATIONS: Topic(DAY_MS),
     REJECTED: Topic(7 * DAY_MS),
     ANALYSES: Topic(FOREVER, large=True),
 }
+
+# What every worker reads in full. Uploads reach them as analyses.
+FED: dict[str, type[BaseEvent]] = {
+    topic: kind for kind, topic in events.TOPICS.items() if topic != AUDIO
+} | {ANALYSES: Analysis}
 
 
 def topic_config(name: str, settings: Settings) -> dict[str, str]:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from streamrec.audio.pool import Pool
 from streamrec.engine.engine import Engine
 from streamrec.engine.rehearsal import rehearse
 from streamrec.plugin.discovery import discover
@@ -21,10 +22,11 @@ from streamrec.stream.group_feed import GroupFeed
 from streamrec.stream.learner import Learner
 from streamrec.stream.merge import Delivery, Record
 from streamrec.stream.outbox import Outbox
-from streamrec.stream.rejections import Rejections
+from streamrec.stream.rejections import Rejections, rejection_of
 from streamrec.stream.responder import Responder
 from streamrec.stream.store import Store
-from streamrec.stream.topics import REQUESTS, ensure_topics
+from streamrec.stream.topics import ANALYSES, AUDIO, REJECTED, REQUESTS, ensure_topics
+from streamrec.stream.uploads import analyse_record
 
 # How long one batch may keep the loop: while requests wait behind it, and before any do.
 BATCH_SECONDS, CATCH_UP_BATCH_SECONDS = 0.005, 0.03
@@ -50,11 +52,14 @@ class Worker:
         self.requests = GroupFeed(settings, REQUESTS, batch=20, most_open=5000)
         self.responder = Responder(self.engine, self.outbox, self.requests.finish, self.crash)
         self.learner.on_applied.append(self.responder.wake)
+        self.pool = Pool(settings, settings.audio_processes, niceness=10)
+        self.uploads = GroupFeed(settings, AUDIO, batch=1, most_open=self.pool.size + 1)
         self.feed: Feed | None = None
         self._to_learner = self.app.batch_agent("events", self._learn, self.crash)
         self._to_responder = self.app.batch_agent("requests", self._respond, self.crash)
+        self._to_analyser = self.app.batch_agent("audio", self._analyse, self.crash)
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks: set[asyncio.Task[None]] = set()
         self._snapshot_lock = asyncio.Lock()
         self._saved_positions: dict[Any, int] = {}
         self._state_is_whole = True
@@ -112,6 +117,7 @@ class Worker:
         while feed.lag(self.learner.positions) > CAUGHT_UP:
             await asyncio.sleep(0.05)
         log.info("caught up with %s; taking requests", self.settings.broker)
+        self._spawn(self.uploads.run(self._to_analyser))
         await self.requests.run(self._to_responder)
 
     def _restore(self) -> None:
@@ -140,6 +146,19 @@ class Worker:
         for record in records:
             await self.responder.take(record)
 
+    async def _analyse(self, records: list[Record]) -> None:
+        for record in records:
+            self._spawn(self._enrol(record))
+
+    async def _enrol(self, record: Record) -> None:
+        """An upload is committed only once Kafka has its analysis."""
+        analysis, prefix = await analyse_record(self.pool, record), self.settings.prefix
+        if analysis.error:
+            rejection = rejection_of(record, analysis.error, analysis.id)
+            await (await self.outbox.send(prefix + REJECTED, None, rejection))
+        await (await self.outbox.send(prefix + ANALYSES, analysis.track, analysis))
+        self.uploads.finish(record)
+
     def _owns_first_partition(self) -> bool:
         return any(partition.partition == 0 for partition in self.requests.owned)
 
@@ -155,10 +174,11 @@ class Worker:
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         def done(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self.crash(error)
 
-        self._tasks.append(task := asyncio.create_task(work))
+        self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(done)
 
     async def _shut_down(self) -> None:
@@ -169,9 +189,11 @@ class Worker:
             leaving = asyncio.create_task(self._leave(self.feed))
             await self.snapshot()
             await asyncio.wait([leaving], timeout=STOP_SECONDS)
+        self.pool.close()
+        self.responder.clips.close()
         self.engine.host.close()
 
     async def _leave(self, feed: Feed) -> None:
-        for step in (self.requests.leave, feed.stop, self.app.stop):
+        for step in (self.requests.leave, self.uploads.leave, feed.stop, self.app.stop):
             with suppress(Exception):  # it is on its way out, and the next step must still run
                 await step()

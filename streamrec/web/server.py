@@ -3,21 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import msgspec
 from aiohttp import web
 
 from streamrec.ports import LOOPBACK, port_error
 from streamrec.stream.worker import Worker
-
-WORKER = web.AppKey("worker", Worker)
+from streamrec.web import api
+from streamrec.web.common import WORKER, json_response
 
 routes = web.RouteTableDef()
-
-
-def json_response(body: object, status: int = 200) -> web.Response:
-    return web.Response(
-        body=msgspec.json.encode(body), status=status, content_type="application/json"
-    )
 
 
 @routes.get("/health")
@@ -43,6 +36,7 @@ async def serving(worker: Worker) -> AsyncIterator[None]:
     app = web.Application()
     app[WORKER] = worker
     app.add_routes(routes)
+    api.install(app)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -1,0 +1,49 @@
+"""What runs in a pool process: decode once, then let each plugin analyse the sound."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+
+from streamrec.audio.decoding import decode
+from streamrec.audio.sources import read_source
+from streamrec.messages.values import AudioSource
+from streamrec.plugin.discovery import discover
+from streamrec.plugin.guest import config_of
+from streamrec.plugin.recommender import Config, Recommender
+from streamrec.settings import Settings
+from streamrec.state.sounds import pack
+
+log = logging.getLogger(__name__)
+
+_plugins: list[tuple[type[Recommender], Config]] = []
+
+
+def prepare(settings: Settings, niceness: int) -> None:
+    """Set up a new pool process."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # its parent decides when it stops
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    os.nice(niceness)
+    _plugins[:] = [
+        (kind, config_of(kind, settings)) for kind in discover(settings).recommenders.values()
+    ]
+
+
+def analyse(source: AudioSource, root: str | None, clip: bool) -> dict[str, bytes]:
+    """Return each plugin's packed findings. A plugin that fails costs only its own."""
+    sound, results = decode(read_source(source, root), clip), {}
+    for kind, config in _plugins:
+        try:
+            findings = (kind.analyse_clip if clip else kind.analyse)(sound, config)
+            if findings is not None:
+                results[kind.name] = pack(findings)
+        except Exception:
+            log.exception("plugin %s could not analyse a sound", kind.name)
+    return results
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)

@@ -1,0 +1,95 @@
+"""Bytes of audio or video to samples, by FFmpeg's libraries."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import av
+import numpy as np
+
+from streamrec.audio.truncation import is_cut_short
+from streamrec.messages.replies import RequestError
+from streamrec.plugin.sound import RATE, Sound
+from streamrec.state.arrays import Array
+
+SHORTEST_SECONDS = 1.0
+LONGEST_SECONDS = 3 * 3600
+CLIP_SECONDS = 30  # of a longer clip, only this much is listened to
+
+# Containers only. Playlists and concat lists would have FFmpeg open other files and URLs.
+OPTIONS = {
+    "format_whitelist": "wav,w64,aiff,caf,flac,mp3,ogg,aac,mov,matroska,webm,asf,wv,ape",
+    "protocol_whitelist": "none",
+}
+
+
+def bad_audio(cause: str) -> RequestError:
+    return RequestError("bad_audio", cause)
+
+
+def decode(data: bytes, clip: bool = False) -> Sound:
+    """Return an upload's whole sound, or the start of a clip's. Raise RequestError if it's bad."""
+    if not data:
+        raise bad_audio("the file is empty")
+    if not clip and is_cut_short(data):
+        raise bad_audio("the file is cut short")
+    with opened(io.BytesIO(data)) as container:
+        declared = (container.duration or 0) / av.time_base
+        if not clip and declared > LONGEST_SECONDS:
+            raise _too_long()
+        samples = read_samples(container, CLIP_SECONDS if clip else LONGEST_SECONDS + 1)
+        exact_length = container.format.name != "mp3" and not container.streams.video
+    sound = Sound(np.nan_to_num(samples, copy=False, posinf=0, neginf=0).clip(-8, 8))
+    if sound.seconds > LONGEST_SECONDS:
+        raise _too_long()
+    if not clip and exact_length and sound.seconds < 0.95 * declared - 0.5:
+        raise bad_audio(f"the file is cut short: {sound.seconds:.0f} s of {declared:.0f} s")
+    if sound.seconds < SHORTEST_SECONDS:
+        raise bad_audio(f"the sound lasts {sound.seconds:.2f} s; it needs at least a second")
+    return sound
+
+
+@contextmanager
+def opened(file: IO[bytes]) -> Iterator[Any]:
+    """Open a container that has sound in it."""
+    try:
+        with av.open(file, "r", options=OPTIONS, metadata_errors="replace") as container:
+            if not container.streams.audio:
+                raise bad_audio("the file has no sound")
+            yield container
+    except (av.FFmpegError, OSError) as error:
+        cause = "it is not whole audio or video of a known kind"
+        raise bad_audio(f"the file can't be decoded: {cause} ({error.strerror})") from None
+
+
+def read_samples(container: Any, seconds: float) -> Array:
+    """Return up to `seconds` of mono samples from where the container stands."""
+    pieces, wanted = [np.zeros(0, np.float32)], int(seconds * RATE)
+    for frame in mono_frames(container, RATE):
+        pieces.append(frame.to_ndarray()[0])
+        if (wanted := wanted - frame.samples) <= 0:
+            break
+    return np.concatenate(pieces)[: int(seconds * RATE)]
+
+
+def mono_frames(container: Any, rate: int) -> Iterator[Any]:
+    """Yield the sound as float frames. Like a player, it passes over a damaged packet."""
+    resampler, shape = None, None
+    for packet in container.demux(container.streams.best("audio")):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            continue
+        for frame in frames:
+            frame.pts = None
+            if shape != (shape := (frame.format.name, frame.layout.name, frame.sample_rate)):
+                yield from resampler.resample(None) if resampler else ()
+                resampler = av.AudioResampler("flt", "mono", rate, frame_size=rate)
+            assert resampler
+            yield from resampler.resample(frame)
+    yield from resampler.resample(None) if resampler else ()
+
+
+def _too_long() -> RequestError:
+    return RequestError("too_large", f"the sound is longer than {LONGEST_SECONDS // 3600} hours")

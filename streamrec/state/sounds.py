@@ -1,0 +1,70 @@
+"""What each plugin made of each track's latest upload."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamrec.messages.analyses import Analysis
+from streamrec.state.saving import Saved
+
+Findings = dict[str, Any]  # arrays and plain values
+
+
+class Sounds(Saved):
+    """Kept packed, so that a plugin can be rebuilt without the audio."""
+
+    saved = ("uploads", "results", "seen")
+
+    def __init__(self) -> None:
+        self.uploads: dict[int, list[float]] = {}  # by track: event time, then place in the log
+        self.results: dict[int, dict[str, bytes]] = {}
+        self.seen: dict[str, None] = {}  # the place in the log of every upload, in order
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def findings(self, track: int, plugin: str) -> Findings | None:
+        packed = self.results.get(track, {}).get(plugin)
+        return None if packed is None else unpack(packed)
+
+    def note(self, upload: tuple[int, int, int]) -> bool:
+        """Remember an upload's place in the log, and return whether it was known."""
+        place, count = " ".join(map(str, upload)), len(self.seen)
+        self.seen[place] = None
+        return len(self.seen) == count
+
+    def update(self, track: int, analysis: Analysis, time: float) -> bool:
+        """Keep the analysis unless a later upload's is here, and return whether anything changed.
+
+        Another analysis of the same upload adds to the first.
+        """
+        upload, held = [time, *analysis.upload], self.uploads.get(track, [-1.0])
+        if upload < held:
+            return False
+        old = self.results.get(track, {})
+        self.uploads[track] = upload
+        self.results[track] = old | analysis.results if upload == held else analysis.results
+        return self.results[track] != old
+
+
+def pack(findings: Findings) -> bytes:
+    return msgspec.msgpack.encode(findings, enc_hook=_pack_array)
+
+
+def unpack(packed: bytes) -> Findings:
+    return msgspec.msgpack.decode(packed, type=Findings, ext_hook=_unpack_array)
+
+
+def _pack_array(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+        raise NotImplementedError(f"an analysis can't hold a {type(value).__name__}")
+    parts = value.dtype.str, value.shape, value.tobytes()
+    return msgspec.msgpack.Ext(1, msgspec.msgpack.encode(parts))
+
+
+def _unpack_array(_code: int, packed: memoryview) -> Any:
+    dtype, shape, data = msgspec.msgpack.decode(packed, type=tuple[str, list[int], bytearray])
+    return np.frombuffer(data, dtype).reshape(shape)
