@@ -7,6 +7,7 @@ published, so the worker whose turn it is sends only those past the marks.
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -38,11 +39,13 @@ class Rejections:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.topic = settings, settings.prefix + REJECTED
         self.waiting: list[Rejection] = []
+        self.recent: deque[Rejection] = deque(maxlen=20)  # to show; never saved
 
     def add(self, record: Record, reason: str, message_id: str | None) -> None:
+        self.recent.append(rejection := rejection_of(record, reason, message_id))
         # One this old would have left `rejected` by now, and Kafka may have dropped its mark.
         if 1000 * time.time() - record.timestamp < TOPICS[REJECTED].retention_ms:
-            self.waiting.append(rejection_of(record, reason, message_id))
+            self.waiting.append(rejection)
 
     async def run(self, outbox: Outbox, is_my_turn: Callable[[], bool]) -> None:
         while True:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -32,6 +33,7 @@ class Responder:
         self.engine, self.outbox, self._finish, self._crash = engine, outbox, finish, crash
         self.clips = Pool(engine.settings, 1)  # of its own, so that no clip waits behind uploads
         self.router = Router(engine.settings)
+        self.reply_seconds: deque[float] = deque(maxlen=1000)
         self._decoder = Decoder(Request)
         self._waiting: dict[asyncio.Future[None], Request] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -61,7 +63,7 @@ class Responder:
 
     async def answer(self, request: Request, received: float) -> Reply:
         """Return the reply, once the events in `after` are applied or `wait_ms` has passed."""
-        clip = None
+        started, clip = time.perf_counter(), None
         if request.clip:
             try:
                 clip = await asyncio.wrap_future(self.clips.analyse_clip(request.clip))
@@ -75,7 +77,9 @@ class Responder:
                     await asyncio.wait_for(applied, request.wait_ms / 1000)
             finally:
                 del self._waiting[applied]
-        return self.engine.answer(request, received, clip)
+        reply = self.engine.answer(request, received, clip)
+        self.reply_seconds.append(time.perf_counter() - started)
+        return reply
 
     def wake(self) -> None:
         """Release the requests whose events have now been applied."""

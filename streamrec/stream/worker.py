@@ -52,6 +52,8 @@ class Worker:
         self.requests = GroupFeed(settings, REQUESTS, batch=20, most_open=5000)
         self.responder = Responder(self.engine, self.outbox, self.requests.finish, self.crash)
         self.learner.on_applied.append(self.responder.wake)
+        self.recent_rejections = self.learner.rejections.recent
+        self.reply_seconds = self.responder.reply_seconds
         self.pool = Pool(settings, settings.audio_processes, niceness=10)
         self.uploads = GroupFeed(settings, AUDIO, batch=1, most_open=self.pool.size + 1)
         self.feed: Feed | None = None
