@@ -35,14 +35,13 @@ def decode(data: bytes, clip: bool = False) -> Sound:
     if not clip and is_cut_short(data):
         raise bad_audio("the file is cut short")
     with opened(io.BytesIO(data)) as container:
-        declared = (container.duration or 0) / av.time_base
-        if not clip and declared > LONGEST_SECONDS:
-            raise _too_long()
+        declared = declared_seconds(container)
+        if not clip:
+            check_length(declared)
         samples = read_samples(container, CLIP_SECONDS if clip else LONGEST_SECONDS + 1)
         exact_length = container.format.name != "mp3" and not container.streams.video
     sound = Sound(np.nan_to_num(samples, copy=False, posinf=0, neginf=0).clip(-8, 8))
-    if sound.seconds > LONGEST_SECONDS:
-        raise _too_long()
+    check_length(sound.seconds)
     if not clip and exact_length and sound.seconds < 0.95 * declared - 0.5:
         raise bad_audio(f"the file is cut short: {sound.seconds:.0f} s of {declared:.0f} s")
     if sound.seconds < SHORTEST_SECONDS:
@@ -91,5 +90,11 @@ def mono_frames(container: Any, rate: int) -> Iterator[Any]:
     yield from resampler.resample(None) if resampler else ()
 
 
-def _too_long() -> RequestError:
-    return RequestError("too_large", f"the sound is longer than {LONGEST_SECONDS // 3600} hours")
+def declared_seconds(container: Any) -> float:
+    """Return the length that the file's header states or implies, or 0."""
+    return float((container.duration or 0) / av.time_base)
+
+
+def check_length(seconds: float) -> None:
+    if seconds > LONGEST_SECONDS:
+        raise RequestError("too_large", f"the sound is longer than {LONGEST_SECONDS // 3600} hours")

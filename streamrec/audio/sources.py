@@ -36,7 +36,7 @@ def _read_path(uri: str, root: Path) -> bytes:
         raise _outside()
     if not path.is_file():
         raise bad_audio("`uri` names no file under the audio root")
-    _check_size(path.stat().st_size)
+    check_size(path.stat().st_size)
     return path.read_bytes()
 
 
@@ -51,7 +51,7 @@ def _read_url(uri: str, root: str) -> bytes:
         data = bytearray()
         while piece := file.read(1 << 22):
             data += piece
-            _check_size(len(data))
+            check_size(len(data))
     return bytes(data)
 
 
@@ -59,6 +59,6 @@ def _outside() -> RequestError:
     return bad_audio("`uri` is outside the audio root")
 
 
-def _check_size(size: int) -> None:
+def check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise RequestError("too_large", f"the file is larger than {MAX_FILE_BYTES >> 30} GB")
