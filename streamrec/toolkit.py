@@ -3,7 +3,7 @@
 from streamrec.messages.replies import Match, RequestError
 from streamrec.state.arrays import Array, grown, kernel
 from streamrec.state.catalogue import Catalogue, Description, Labels
-from streamrec.state.contexts import DAYTIMES, WEEKDAYS
+from streamrec.state.contexts import DAYTIMES, MAX_FACTS, WEEKDAYS, facts_of
 from streamrec.state.history import (
     CLEARED,
     FIRST_RATING,
@@ -34,6 +34,7 @@ __all__ = [
     "HORIZONS",
     "LAST_STEP",
     "LENGTH",
+    "MAX_FACTS",
     "PLAY",
     "RATING",
     "SESSION_GAP",
@@ -53,6 +54,7 @@ __all__ = [
     "RequestError",
     "Saved",
     "State",
+    "facts_of",
     "folded",
     "grown",
     "is_play",

@@ -80,15 +80,18 @@ class Blend(Saved):
 
         return Scores(tracks[order], chances[order]), explain
 
-    def influence(self, signals: Array) -> dict[str, float]:
-        """Return each recommender's share of the spread in the scores of these columns."""
-        layers = self.ranker.serving
-        slopes = layers.hidden.T @ (layers.out[:, None] * (layers.forward(signals)[1] > 0))
-        pulls = (slopes + layers.direct[:, None]) * (signals - signals.mean(axis=1, keepdims=True))
-        sizes = np.array(
-            [abs(pulls[self._owners == i].sum(axis=0)).mean() for i in range(len(self.names))]
-        )
-        return dict(zip(self.names, (sizes / (sizes.sum() or 1)).tolist(), strict=True))
+    def influence(self, groups: Array, real: Array) -> dict[str, float]:
+        """Return each recommender's share of the spread in scores within groups of tracks.
+
+        `groups` is (group, place, signal), and `real` marks the places that hold a track.
+        """
+        layers, sizes = self.ranker.serving, np.full(len(self.names), 1e-9)
+        for group, kept in zip(groups, real, strict=True):
+            signals = group[kept].T
+            slopes = layers.hidden.T @ (layers.out[:, None] * (layers.forward(signals)[1] > 0))
+            pulls = (slopes + layers.direct[:, None]) * (signals - signals.mean(axis=1)[:, None])
+            sizes += [abs(pulls[self._owners == i].sum(axis=0)).mean() for i in range(len(sizes))]
+        return dict(zip(self.names, (sizes / sizes.sum()).tolist(), strict=True))
 
     def _boost(self, query: Query) -> dict[str, float]:
         if not query.request.options:

@@ -1,13 +1,14 @@
 """The one engine behind `worker`, `replay`, `evaluate` and the test kit."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamrec.engine.answering import Answering
 from streamrec.engine.blend import Blend
+from streamrec.engine.export import export
 from streamrec.engine.ingest import Ingest
 from streamrec.engine.intake import Refusal
 from streamrec.engine.training import Trainer
@@ -80,6 +81,10 @@ class Engine(Saved):
         listeners, shared = self.state.listeners, self.ingest.shared_ids
         listener = -1 if request.user is None else listeners.ids.find(request.user)
         return [i for i in request.after if not (listeners.has_id(listener, i) or i in shared)]
+
+    def export(self, user: str) -> Iterator[Event]:
+        """Return all that is held about a listener, as events that `apply` takes back."""
+        return export(self.state, user)
 
     def stats(self) -> dict[str, Any]:
         """Return the totals of all applied so far, and the plugins' health."""

@@ -85,6 +85,11 @@ class Trainer(Saved):
         if len(tracks) > 1 and len(found := np.flatnonzero(tracks == track)):
             self._teach(signals, scores, int(found[0]))
 
+    def weights(self) -> dict[str, float]:
+        """Return each recommender's share in how `blend` told the latest samples' tracks apart."""
+        latest = np.arange(max(self.taught - 50, 0), self.taught) % MEMORY
+        return self.blend.influence(self.signals[latest], np.isfinite(self.offsets[latest]))
+
     def _score(self, query: Query, track: int, blended: Array) -> None:
         self.samples += 1
         rate = 1 / min(self.samples, HIT_RATE_SPAN)

@@ -63,6 +63,11 @@ class Query:
         return self.request.user
 
     @property
+    def blended(self) -> bool:
+        """Whether `blend` is asking, which wants a quick, short list from each recommender."""
+        return self.request.recommender == "blend"
+
+    @property
     def candidates(self) -> Array | None:
         """The known tracks among the request's `candidates`, if it has that field."""
         return None if self.request.candidates is None else self.rules.scope

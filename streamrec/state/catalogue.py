@@ -1,7 +1,7 @@
 """The tracks: their descriptions, and the columns that rules and models read."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import msgspec
@@ -69,7 +69,7 @@ class Labels(Saved):
         found, owners = self.of_track.gather(tracks)
         return np.bincount(owners[np.isin(found, labels)], minlength=len(tracks)) > 0
 
-    def assign(self, names_of: dict[int, Sequence[str]]) -> None:
+    def assign(self, names_of: Mapping[int, Sequence[str]]) -> None:
         """Replace the names of these tracks."""
         changed: dict[int, list[int]] = {}
         for track, names in names_of.items():

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamrec.state.arrays import Array
-from streamrec.state.ragged import Ragged
+from streamrec.state.arrays import Array, grown, kernel
+from streamrec.state.ragged import LENGTH, START, Ragged
 from streamrec.state.saving import Saved
 
 DAYTIMES = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
@@ -19,6 +19,7 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 MAX_KEYS = 256
 MAX_VALUES_PER_KEY = 5000
 MAX_SITUATIONS = 1_000_000
+MAX_FACTS = 128  # more than an event and its listener's context can hold together
 
 Pair = tuple[str, str]
 
@@ -30,15 +31,21 @@ class Contexts(Saved):
     row's moment supplies those two keys wherever its situation does not.
     """
 
-    saved = ("facts", "situations", "ignored")
+    saved = ("facts", "situations", "timed", "ignored")
 
     def __init__(self) -> None:
         self.facts: list[Pair] = [("daytime", name) for name in DAYTIMES]
         self.facts += [("weekday", name) for name in WEEKDAYS]
         self.situations = Ragged(np.int32)
         self.situations.grow(1)
+        self.timed = np.zeros((1, 2), np.bool_)  # whether each gives its own daytime, and weekday
         self.ignored = 0  # context values left out at a limit
         self._index()
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        """What a kernel passes to `facts_of`."""
+        return self.situations.spans, self.situations.data, self.timed
 
     def situations_of(self, contexts: Sequence[Mapping[str, str] | None]) -> list[int]:
         """Return each context's situation, numbering the new ones."""
@@ -67,6 +74,8 @@ class Contexts(Saved):
                 return 0
             self._by_items[key] = situation = len(self.situations)
             self.situations.grow(situation + 1)
+            self.timed = grown(self.timed, situation + 1)
+            self.timed[situation] = [name in dict(key) for name in ("daytime", "weekday")]
             self.situations[situation] = [fact for fact in facts if fact >= 0]
         if -1 not in facts and len(self._by_items) < 2 * MAX_SITUATIONS:
             self._by_items[tuple(context.items())] = self._by_items[key]
@@ -94,6 +103,22 @@ class Contexts(Saved):
         super().load(state)
         self.facts = [(key, value) for key, value in state["facts"]]
         self._index()
+
+
+@kernel
+def facts_of(arrays: tuple[Array, Array, Array], situation: int, moment: int, facts: Array) -> int:
+    """Write a history row's facts into `facts`, of length MAX_FACTS, and return their number."""
+    spans, data, timed = arrays
+    size = min(spans[situation, LENGTH], MAX_FACTS - 2)
+    for j in range(size):
+        facts[j] = data[spans[situation, START] + j]
+    if not timed[situation, 0]:
+        facts[size] = moment % 4
+        size += 1
+    if not timed[situation, 1]:
+        facts[size] = 4 + moment // 4
+        size += 1
+    return int(size)
 
 
 def moment_of(local_time: Any) -> Any:
