@@ -1,0 +1,61 @@
+"""Each track's terms, and their TF-IDF weights."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from streamrec.toolkit import Array, Description, Findings, Labels, Saved, grown
+from streamrec_plugins.cb.descriptors import sound_terms
+
+# A term is its kind and its text, such as "tag jazz". A word in a title says least.
+KINDS = {"tag": 1.0, "artist": 1.0, "album": 0.7, "word": 0.35, "sound": 0.5}
+MOST_TAGS, MOST_WORDS = 30, 12
+
+_WORD = re.compile(r"\w{2,}")
+
+
+def terms_of(description: Description, findings: Findings | None) -> list[str]:
+    album = [" ".join((*description.artists[:1], description.album))] if description.album else []
+    texts: dict[str, Iterable[str]] = {
+        "tag": (description.tags or ())[:MOST_TAGS],
+        "artist": description.artists[:MOST_TAGS],
+        "album": album,
+        "word": _WORD.findall(description.title or "")[:MOST_WORDS],
+        "sound": sound_terms(findings) if findings else (),
+    }
+    return [f"{kind} {text.strip()}" for kind in texts for text in texts[kind] if text.strip()]
+
+
+class Terms(Saved):
+    """A term's weight is its kind's, times log((1 + described tracks) / tracks with the term).
+
+    The two logarithms are kept apart, so that a new track changes only its own terms.
+    """
+
+    saved = ("index", "factors", "described")
+
+    def __init__(self) -> None:
+        self.index = Labels()
+        self.factors = np.zeros((0, 2), np.float32)  # the kind's weight, and log(tracks with it)
+        self.described = 0
+
+    @property
+    def log_size(self) -> float:
+        return math.log(2 + self.described)
+
+    def assign(self, terms_by_track: dict[int, list[str]]) -> None:
+        index, tracks = self.index, np.array(list(terms_by_track), np.int32)
+        before, known = index.of_track.gather(tracks)[0], len(index)
+        self.described -= int(np.count_nonzero(index.of_track.lengths[tracks]))
+        index.assign(terms_by_track)
+        self.described += int(np.count_nonzero(index.of_track.lengths[tracks]))
+        self.factors = grown(self.factors, len(index))
+        self.factors[known:, 0] = [KINDS[name.partition(" ")[0]] for name in index.names[known:]]
+        touched = np.concatenate([before, index.of_track.gather(tracks)[0]])
+        self.factors[touched, 1] = np.log(index.tracks.lengths[touched].clip(min=1))
+
+    def weights(self, terms: Array) -> Array:
+        weights: Array = self.factors[terms, 0] * (self.log_size - self.factors[terms, 1])
+        return weights
