@@ -1,100 +1,173 @@
-"""Publishing events and asking for recommendations through Kafka."""
+"""The asyncio client: publish events, ask for recommendations and follow replies."""
 
 import asyncio
+import time
 import uuid
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import AsyncExitStack
-from typing import Any, Self
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any, Self, Unpack
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.partitioner import murmur2
+from aiokafka.errors import KafkaError
 
 from streamrec.errors import StreamrecError
-from streamrec.messages.events import TOPICS, Event
+from streamrec.messages.decoding import BadMessage, Decoder
+from streamrec.messages.events import BaseEvent, Event
 from streamrec.messages.replies import Reply
 from streamrec.messages.requests import Request
-from streamrec.settings import Settings
-from streamrec.stream.connection import admin_client, client_options
-from streamrec.stream.topics import RECOMMENDATIONS, REQUESTS, ensure_topics
+from streamrec.settings import Settings, load_settings
+from streamrec.stream.connection import admin_client
+from streamrec.stream.inbox import Inbox, reading, reply_in
+from streamrec.stream.publishing import Publisher, records_of
+from streamrec.stream.request_fields import RequestFields
+from streamrec.stream.topics import RECOMMENDATIONS, REQUESTS
 
-BATCH_BYTES = 256 << 10
+Events = Event | Mapping[str, Any] | Iterable[Event | Mapping[str, Any]]
 
-_encode = msgspec.json.Encoder().encode
+CHECK_SECONDS = 1.0  # between looks at the workers' group, while a reply is late
+EMPTY_CHECKS = 3  # in a row, so that a worker that is just joining isn't missed
+CLIP_SECONDS = 60  # more patience: a clip is decoded and analysed first
 
 
-class AsyncClient(AsyncExitStack):
-    """Use it with `async with`."""
+class NoReply(StreamrecError):
+    """No worker runs, or none answered in time."""
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self.settings = settings
-        self._replies: Any = None
+
+class AsyncClient:
+    """Use it with `async with`, and share it among the tasks of one event loop.
+
+    Keywords are settings, such as `prefix`. Those left out come from `STREAMREC_*` variables
+    and `streamrec.toml`. `reply_to` names a topic for this application's replies alone.
+    """
+
+    def __init__(
+        self, broker: str | Settings | None = None, *, reply_to: str | None = None, **settings: Any
+    ) -> None:
+        if isinstance(broker, Settings):
+            self.settings = msgspec.structs.replace(broker, **settings)
+        else:
+            self.settings = load_settings(broker=broker, **settings)
+        default = self.settings.prefix + RECOMMENDATIONS
+        if reply_to is not None and not reply_to.startswith(default):
+            raise StreamrecError(f"`reply_to` must start with {default}.")
+        self._reply_to, self._reply_topic = reply_to, reply_to or default
+        self._publisher = Publisher(self.settings)
+        self._inbox: Inbox | None = None
+        self._reading = AsyncExitStack()
+        self._opening, self._checking = asyncio.Lock(), asyncio.Lock()
+        self._checked, self._unattended = -CHECK_SECONDS, False
 
     async def __aenter__(self) -> Self:
-        async with admin_client(self.settings) as admin:
-            await ensure_topics(admin, self.settings)
-        producer = AIOKafkaProducer(
-            **client_options(self.settings),
-            enable_idempotence=True,
-            max_batch_size=BATCH_BYTES,
-            max_request_size=self.settings.max_record_bytes,
-        )
-        self._producer = await self.enter_async_context(producer)
-        return self
+        async with admin_client(self.settings):  # so that a wrong address is named at once
+            return self
 
-    async def publish(self, events: Iterable[Event]) -> None:
-        """Send events, keyed by user or else by track, and return once Kafka has them all."""
-        by_topic: defaultdict[str, list[Event]] = defaultdict(list)
-        for event in events:
-            by_topic[self.settings.prefix + TOPICS[type(event)]].append(event)
-        for topic, group in by_topic.items():
-            await self._publish(topic, group)
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
-    async def recommend(self, seconds: float = 10, **fields: Any) -> Reply:
-        """Send a request with these fields, and return its reply."""
-        request = msgspec.convert({"id": uuid.uuid4().hex} | fields, Request)
-        replies = await self._reply_reader()
+    async def close(self) -> None:
+        await self._reading.aclose()
+        await self._publisher.close()
+
+    async def publish(self, events: Events) -> None:
+        """Send one event or many, as structs or dicts, and return once Kafka has them all.
+
+        If one is malformed or too large, none is sent.
+        """
+        many: Any = [events] if isinstance(events, BaseEvent | Mapping) else events
+        await self._publisher.send(records_of(many))
+
+    async def recommend(
+        self,
+        user: str | int | None = None,
+        *,
+        seconds: float | None = None,
+        **fields: Unpack[RequestFields],
+    ) -> Reply:
+        """Send a request with these fields, and return its reply, which may be an error reply.
+
+        Raise `NoReply` if no worker runs, or after `seconds`: by default, once the request's own
+        `timeout_ms` and `wait_ms` have passed.
+        """
+        request = self._request({"user": user, **fields})
+        if seconds is None:
+            seconds = (request.timeout_ms + request.wait_ms) / 1000
+            seconds += CLIP_SECONDS if request.clip else 0
         key = (request.user or request.id).encode()
-        await self._producer.send_and_wait(self.settings.prefix + REQUESTS, _encode(request), key)
         try:
             async with asyncio.timeout(seconds):
-                while True:
-                    if (record := await replies.getone()).key == key:
-                        reply = msgspec.json.decode(record.value, type=Reply)
-                        if reply.id == request.id:
-                            return reply
+                with (await self._open_inbox()).expecting(key, request.id) as reply:
+                    await self._publisher.send([(REQUESTS, key, msgspec.json.encode(request))])
+                    return await self._wait_for(reply)
         except TimeoutError:
-            raise StreamrecError(
-                f"no worker answered within {seconds:g} s. Start one with `streamrec worker`."
+            raise NoReply(
+                f"no reply came within {seconds:g} s. See the workers' logs and their /health."
             ) from None
 
-    async def _publish(self, topic: str, events: list[Event]) -> None:
-        producer = self._producer
-        count = len(await producer.partitions_for(topic))
-        partitions: dict[bytes, int] = {}
-        batches, sent = defaultdict[int, Any](producer.create_batch), []
-        for event in events:
-            key = (getattr(event, "user", None) or getattr(event, "track", "")).encode()
-            if key not in partitions:
-                partitions[key] = (murmur2(key) & 0x7FFFFFFF) % count  # as Java's client does
-            partition, value = partitions[key], _encode(event)
-            while batches[partition].append(timestamp=None, key=key, value=value) is None:
-                sent.append(
-                    await producer.send_batch(batches.pop(partition), topic, partition=partition)
-                )
-        for partition, batch in batches.items():
-            sent.append(await producer.send_batch(batch, topic, partition=partition))
-        await asyncio.gather(*sent)
+    @asynccontextmanager
+    async def subscribe(
+        self, user: str | int | None = None, *, from_start: bool = False
+    ) -> AsyncIterator[AsyncIterator[Reply]]:
+        """Give the replies to anyone's requests from now on, or only those for one listener."""
+        async with self._replies(from_start) as records:
+            replies = (reply_in(record) async for record in records)
+            yield (r async for r in replies if r and (user is None or r.user == str(user)))
 
-    async def _reply_reader(self) -> Any:
-        """Return a consumer whose position is fixed already, or a quick reply could be missed."""
-        if self._replies is None:
-            topic = self.settings.prefix + RECOMMENDATIONS
-            consumer = AIOKafkaConsumer(**client_options(self.settings), fetch_max_wait_ms=100)
-            self._replies = await self.enter_async_context(consumer)
-            numbers = await self._producer.partitions_for(topic)
-            consumer.assign([TopicPartition(topic, number) for number in numbers])
-            await consumer.seek_to_end()
-        return self._replies
+    def _request(self, fields: dict[str, Any]) -> Request:
+        if wrong := {"reply_to", "reply_partition"} & set(fields):
+            raise StreamrecError(f"bad request: the client chooses `{wrong.pop()}`.")
+        try:
+            value = msgspec.json.encode(fields | {"reply_to": self._reply_to})
+            return Decoder(Request).decode(value, {"id": uuid.uuid4().hex})
+        except (BadMessage, TypeError, UnicodeError) as error:
+            raise StreamrecError(f"bad request: {error}") from None
+
+    @asynccontextmanager
+    async def _replies(self, from_start: bool = False) -> AsyncIterator[AsyncIterator[Any]]:
+        try:
+            async with admin_client(self.settings) as admin:
+                exists = self._reply_topic in await admin.list_topics()
+            if not exists and self._reply_to:
+                raise StreamrecError(f"there is no topic {self._reply_to}. Create it first.")
+            if not exists:
+                raise self._no_worker()
+            async with reading(self.settings, self._reply_topic, from_start) as records:
+                yield records
+        except KafkaError as error:
+            step = "Check the broker and this client's rights."
+            raise StreamrecError(f"{self._reply_topic} can't be read ({error}). {step}") from None
+
+    async def _open_inbox(self) -> Inbox:
+        async with self._opening:
+            if not (self._inbox and self._inbox.working):
+                await self._reading.aclose()
+                self._inbox = Inbox(await self._reading.enter_async_context(self._replies()))
+                self._reading.push_async_callback(self._inbox.close)
+            return self._inbox
+
+    async def _wait_for(self, reply: "asyncio.Future[Reply]") -> Reply:
+        empty_checks = 0
+        while not (await asyncio.wait([reply], timeout=CHECK_SECONDS))[0]:
+            empty_checks = empty_checks + 1 if await self._is_unattended() else 0
+            if empty_checks >= EMPTY_CHECKS and not reply.done():
+                raise self._no_worker()
+        return reply.result()
+
+    async def _is_unattended(self) -> bool:
+        """Return whether the workers' group is surely empty. A busy worker stays in it."""
+        async with self._checking:
+            if time.monotonic() - self._checked > CHECK_SECONDS / 2:
+                self._unattended = False
+                with suppress(KafkaError, StreamrecError):
+                    async with admin_client(self.settings) as admin:
+                        name = self.settings.prefix + REQUESTS
+                        (response,) = await admin.describe_consumer_groups([name])
+                    error, _, state, *_ = response.groups[0]
+                    self._unattended = not error and state in ("Empty", "Dead")
+                self._checked = time.monotonic()
+            return self._unattended
+
+    def _no_worker(self) -> NoReply:
+        return NoReply(
+            f"no worker is taking requests on {self.settings.prefix}{REQUESTS}. Start one with "
+            "`streamrec worker`, or wait until yours logs that it has caught up."
+        )
