@@ -1,0 +1,109 @@
+"""One recommender in the engine that workers run, with its faults raised instead of contained."""
+
+import io
+import time
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamrec.engine.engine import Engine
+from streamrec.messages.analyses import FORMAT, Analysis
+from streamrec.messages.decoding import Decoder
+from streamrec.messages.events import Event
+from streamrec.messages.replies import Reply
+from streamrec.messages.requests import Request
+from streamrec.plugin.discovery import Found, discover
+from streamrec.plugin.recommender import Recommender
+from streamrec.plugin.sound import Sound
+from streamrec.settings import Settings
+from streamrec.state.arrays import Array
+from streamrec.state.snapshot_format import read_snapshot, write_snapshot
+from streamrec.state.sounds import pack
+
+
+class Sandbox:
+    """`beside` names the installed recommenders that it asks, and `config` is its own."""
+
+    def __init__(
+        self,
+        kind: type[Recommender],
+        *,
+        beside: Iterable[str] = (),
+        config: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.kind, self.settings = kind, Settings(config={kind.name: dict(config or {})})
+        others = {name: discover(self.settings).recommenders[name] for name in beside}
+        self._found, self._uploads = Found(others | {kind.name: kind}), count()
+        self.engine = Engine(self.settings, found=self._found)
+        self._raise_faults()
+
+    @property
+    def recommender(self) -> Any:
+        """The instance of the class under test."""
+        return self.engine.host.guests[self.kind.name].recommender
+
+    def send(self, *events: Event | Analysis | dict[str, Any]) -> None:
+        """Apply events, as structs or dicts. One without a time has the latest so far."""
+        decoder = Decoder[Event]()
+        batch = [decoder.convert(event) if isinstance(event, dict) else event for event in events]
+        for refusal in self.engine.apply(batch, time.time()):
+            raise AssertionError(f"event {refusal.place} was refused: {refusal.reason}")
+        self._raise_faults()
+
+    def analyse(self, track: str, samples: Array) -> Analysis:
+        """Return what to `send` for an upload of these mono samples, at `Sound.rate`."""
+        upload, results = (0, 0, next(self._uploads)), self._findings(samples, "analyse")
+        return Analysis(format=FORMAT, track=track, upload=upload, results=results)
+
+    def ask(self, user: str | None = None, *, clip: Array | None = None, **fields: Any) -> Reply:
+        """Return the reply to a request for this recommender. A `clip` is samples too."""
+        fields = {"id": "test", "user": user, "recommender": self.kind.name} | fields
+        fields |= {} if clip is None else {"clip": {"data": b""}}
+        findings = None if clip is None else self._findings(clip, "analyse_clip")
+        reply = self.engine.answer(Decoder(Request).convert(fields), time.time(), findings)
+        self._raise_faults()
+        return reply
+
+    def tracks(self, user: str | None = None, **fields: Any) -> list[str]:
+        """Return the ids of the tracks that it chose itself, without the core's filler."""
+        reply = self.ask(user, **fields)
+        if reply.error:
+            raise AssertionError(f"the reply is an error: {reply.error.message}")
+        return [item.track for item in reply.items if item.source == self.kind.name]
+
+    def restart(self, *, rebuild: bool = False) -> None:
+        """Go through a snapshot. With `rebuild`, start as a newly installed plugin does."""
+        state, file = self.engine.save(), io.BytesIO()
+        self._raise_faults()
+        if rebuild:
+            del state["host"][self.kind.name]
+        write_snapshot(file, state)
+        self.engine = Engine(self.settings, found=self._found)
+        self.engine.load(read_snapshot(file))
+        self._raise_faults()
+
+    def dump(self) -> bytes:
+        """Return all that the recommender would put in a snapshot, to compare or search."""
+        return dumped(self.recommender.save())
+
+    def _findings(self, samples: Array, method: str) -> dict[str, bytes]:
+        sound = Sound(np.array(samples, np.float32))
+        found = {
+            name: getattr(guest.kind, method)(sound, guest.config)
+            for name, guest in self.engine.host.guests.items()
+        }
+        if not np.array_equal(sound.samples, np.asarray(samples, np.float32)):
+            raise AssertionError(f"`{method}` changed the samples, which other plugins share")
+        return {name: pack(findings) for name, findings in found.items() if findings is not None}
+
+    def _raise_faults(self) -> None:
+        for report in self.engine.host.reports():
+            if report.errors:
+                raise AssertionError(f"{report.name} failed: {report.last_error}")
+
+
+def dumped(state: object) -> bytes:
+    return msgspec.msgpack.encode(state, enc_hook=lambda array: array.tobytes())
