@@ -7,6 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamrec.errors import StreamrecError as StreamrecError
+    from streamrec.messages.events import Audio as Audio
+    from streamrec.messages.events import ContextUpdate as ContextUpdate
+    from streamrec.messages.events import Play as Play
+    from streamrec.messages.events import Rating as Rating
+    from streamrec.messages.events import Track as Track
+    from streamrec.messages.events import User as User
+    from streamrec.messages.replies import Item as Item
+    from streamrec.messages.replies import Reply as Reply
+    from streamrec.messages.requests import Filter as Filter
+    from streamrec.messages.values import AudioSource as AudioSource
+    from streamrec.messages.values import Device as Device
+    from streamrec.messages.values import Format as Format
     from streamrec.plugin.batch import Batch as Batch
     from streamrec.plugin.batch import Listen as Listen
     from streamrec.plugin.hooks import hookimpl as hookimpl
@@ -15,20 +28,31 @@ if TYPE_CHECKING:
     from streamrec.plugin.recommender import Recommender as Recommender
     from streamrec.plugin.scores import Scores as Scores
     from streamrec.plugin.sound import Sound as Sound
+    from streamrec.stream.client import AsyncClient as AsyncClient
+    from streamrec.stream.client import NoReply as NoReply
+    from streamrec.stream.publishing import TooLarge as TooLarge
+    from streamrec.stream.sync_client import Client as Client
 
 _HOMES = {
-    "Batch": "plugin.batch",
-    "Config": "plugin.recommender",
-    "Listen": "plugin.batch",
-    "Query": "plugin.query",
-    "Recommender": "plugin.recommender",
-    "Scores": "plugin.scores",
-    "Sound": "plugin.sound",
-    "hookimpl": "plugin.hooks",
+    "errors": ["StreamrecError"],
+    "messages.events": ["Audio", "ContextUpdate", "Play", "Rating", "Track", "User"],
+    "messages.replies": ["Item", "Reply"],
+    "messages.requests": ["Filter"],
+    "messages.values": ["AudioSource", "Device", "Format"],
+    "plugin.batch": ["Batch", "Listen"],
+    "plugin.hooks": ["hookimpl"],
+    "plugin.query": ["Query"],
+    "plugin.recommender": ["Config", "Recommender"],
+    "plugin.scores": ["Scores"],
+    "plugin.sound": ["Sound"],
+    "stream.client": ["AsyncClient", "NoReply"],
+    "stream.publishing": ["TooLarge"],
+    "stream.sync_client": ["Client"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'streamrec' has no attribute {name!r}")
-    return getattr(import_module(f"streamrec.{_HOMES[name]}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"streamrec.{module}"), name)
+    raise AttributeError(f"module 'streamrec' has no attribute {name!r}")

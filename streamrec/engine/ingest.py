@@ -7,7 +7,8 @@ import numpy as np
 from streamrec.engine.intake import OTHER, Arrivals, Refusal, check, history_rows
 from streamrec.engine.totals import SharedIds, Totals
 from streamrec.engine.training import Trainer
-from streamrec.messages.analyses import Analysis
+from streamrec.errors import StreamrecError
+from streamrec.messages.analyses import FORMAT, Analysis
 from streamrec.messages.events import Audio, BaseEvent, Track, User
 from streamrec.plugin.batch import Batch
 from streamrec.plugin.host import Host
@@ -120,6 +121,11 @@ class Ingest(Saved):
         """Keep the analyses of uploads, and return the tracks whose sound changed."""
         changed = []
         for analysis, time in zip(analyses.events, analyses.times.tolist(), strict=True):
+            if analysis.format > FORMAT:  # skipping it would leave a silent gap
+                raise StreamrecError(
+                    f"an analysis has format {analysis.format}, and this streamrec reads up to "
+                    f"{FORMAT}. Upgrade streamrec."
+                )
             # An upload is analysed again after a crash, or for a plugin that was added later.
             again = self.state.sounds.note(analysis.upload)
             if analysis.error or analysis.track is None:

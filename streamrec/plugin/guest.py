@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import time
 import typing
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -42,6 +43,7 @@ class Guest:
         self.fingerprint = _fingerprint(kind, self.config)
         self.patience = settings.plugin_timeout_ms / 1000
         self.errors, self.last_error = 0, ""
+        self.asks, self.ask_seconds = 0, 0.0
         self.lane = Lane()
         self._failures = self._retry_in = 0
         self.start()
@@ -121,6 +123,7 @@ class Guest:
         if self.failed or self.rebuild:
             query.faults[self.name] = "has failed" if self.failed else "is warming up"
             return None
+        started = time.perf_counter()
         try:
             return self.lane.ask(work, self.patience)
         except RequestError:
@@ -131,6 +134,9 @@ class Guest:
         except (Exception, SystemExit) as error:
             query.faults[self.name] = f"failed ({type(error).__name__})"
             self._note(error)
+        finally:
+            self.asks += 1
+            self.ask_seconds += time.perf_counter() - started
         return None
 
     def settle(self) -> None:
