@@ -59,11 +59,13 @@ class ContentBased(Recommender):
         width, sources, budget = QUICK if query.blended else THOROUGH
         width, postings = query.width(width), terms.index.tracks
         weighing = terms.factors, terms.log_size
-        of_track = terms.index.of_track.spans, terms.index.of_track.data, *weighing
-        taste = taste_vectors(*of_track, profile.tracks, profile.weights, sources, query.history)
+        of_track = terms.index.of_track.spans, terms.index.of_track.data
+        taste = taste_vectors(
+            *of_track, *weighing, profile.tracks, profile.weights, sources, query.history
+        )
 
         def measure(tracks: Array) -> Array:
-            return cosines(*taste, *of_track, tracks)
+            return cosines(*taste, *of_track, *weighing, tracks)
 
         if (tracks := query.rules.scope) is None:
             budget = max(budget, 4 * width)

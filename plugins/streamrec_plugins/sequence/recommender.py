@@ -3,12 +3,13 @@
 import numpy as np
 
 from streamrec import Batch, Query, Recommender, Scores
-from streamrec.toolkit import SPAN, Array, kernel, keys_of, look_up, new_tally, place
-from streamrec_plugins.sequence import artists, evidence
+from streamrec.toolkit import FIRST_RATING, SPAN, Array, kernel, keys_of, look_up, new_tally, place
+from streamrec_plugins.sequence import artists, embeddings, evidence
 from streamrec_plugins.sequence.neighbours import Neighbours, find_cell
 
 WIDTH = 200
 FAVOURITES = 0.15  # the weight of the listener's own tracks in the plain score
+EMBEDDINGS = 4.0  # and of the embeddings, for a listener who is rating tracks
 
 
 class Sequence(Recommender):
@@ -20,7 +21,7 @@ class Sequence(Recommender):
 
     name = "sequence"
     inline = True
-    saved = ("tracks", "artists")
+    saved = ("tracks", "artists", "embeddings")
     signals = {
         **{"next": 1.0, "next count": 0.0, "ahead": 0.5, "behind": 0.1, "after second": 0.2},
         **{"ahead of few": 0.4, "behind few": 0.1, "near many": 0.3, "support": 0.0},
@@ -28,14 +29,17 @@ class Sequence(Recommender):
         **{"last artist": 0.5, "artist lately": 0.3, "artist taste": 0.2, "artist known": 0.0},
         **{"artist follows": 0.2, "own artist follows": 0.2, "artist size": 0.0},
         **{"artist run": 0.0, "same album": 0.5, "artist explored": 0.0, "artist left": 0.0},
+        **{"embedding": 0.3, "embedding fit": 0.0, "embedding likeness": 0.0, "rating gap": 0.0},
         **{"last's plays": 0.0},
     }
 
     def setup(self) -> None:
         self.tracks, self.artists = Neighbours(), Neighbours()
+        self.embeddings = embeddings.Embeddings()
 
     def grow(self) -> None:
         self.tracks.grow(len(self.state.catalogue))
+        self.embeddings.grow(len(self.state.catalogue))
 
     def learn(self, batch: Batch) -> None:
         catalogue, steps = self.state.catalogue, batch.steps
@@ -46,6 +50,8 @@ class Sequence(Recommender):
             self.tracks.learn(tracks, before, in_session, after)
             changes = artists.artist_changes(catalogue.lead_artist, tracks, before, in_session)
             self.artists.learn(*changes, np.zeros((len(changes[0]), 0), np.int32))
+            if len(rated := steps[batch.rows["kind"][steps] == FIRST_RATING]):
+                self.embeddings.learn(batch.rows[rated], batch.before[rated])
 
     def recommend(self, query: Query) -> Scores:
         profile, catalogue, history = query.profile, query.catalogue, query.history[-SPAN:]
@@ -73,6 +79,10 @@ class Sequence(Recommender):
             profile.weights,
             profile.events_ago,
         )
+        models = self.embeddings.slots, self.embeddings.models
+        if is_rating := history[-1]["kind"] == FIRST_RATING:
+            cue = self.embeddings.query(recent)
+            log_sum = embeddings.add_chances(*models, cue, tracks, values, EMBEDDINGS)
 
         def signals(tracks: Array) -> Array:
             rows = np.zeros((len(self.signals), len(tracks)), np.float32)
@@ -80,6 +90,9 @@ class Sequence(Recommender):
             albums = catalogue.albums.of_track
             links = catalogue.lead_artist, by_artist.spans, albums.spans, albums.data
             artists.write_artist_signals(*liked, *links, recent, tracks, rows[evidence.COLUMNS :])
+            if is_rating:
+                into = rows[-1 - embeddings.SIGNALS :]
+                embeddings.write_embedding_signals(*models, cue, log_sum, history[-1], tracks, into)
             rows[-1] = np.log1p(self.tracks.steps[recent[0]]) / 3
             return rows
 
