@@ -34,7 +34,7 @@ FACTS = 8  # of a request
 OWN_EVENTS = 600
 PULL, OWN_PULL = 40.0, 8.0  # the plays that a link needs to outweigh the one before
 
-EVERYONE, OWN, ALIKE = range(3)
+EVERYONE, OWN, ALIKE, SAME = range(4)
 
 
 class Counts(Saved):
@@ -110,12 +110,13 @@ def own_counts(
 ) -> tuple[Array, Array]:
     """Count the request's facts in the listener's history.
 
-    Return a tally, and for each of its keys the count of each fact, the total, and the total with
-    each play weighted by how alike its whole context was. The keys are 0 for all plays, and
+    Return a tally, and for each of its keys the count of each fact, then the total: plain, with
+    each play weighted by how alike its context was, and of plays in just this context.
+    The keys are 0 for all plays, and
     3 * index + 1, 2 or 3 for a tag, an artist or a track.
     """
     rows, room = history[-OWN_EVENTS:], np.empty(MAX_FACTS, np.int32)
-    by_track, sums = new_tally(len(rows)), np.zeros((len(rows), FACTS + 2), np.float32)
+    by_track, sums = new_tally(len(rows)), np.zeros((len(rows), FACTS + 3), np.float32)
     tracks, size = np.empty(len(rows), np.int32), 0
     for row in rows:
         if row["kind"] <= LAST_STEP and row["liking"] > 0:
@@ -130,8 +131,9 @@ def own_counts(
                 alike *= 1.0 if held else 0.4
             sums[at, FACTS] += 1
             sums[at, FACTS + 1] += alike
+            sums[at, FACTS + 2] += alike == 1
     most = 1 + (2 + TAGS) * size
-    tally, counts = new_tally(most), np.zeros((most, FACTS + 2), np.float32)
+    tally, counts = new_tally(most), np.zeros((most, FACTS + 3), np.float32)
     place(tally, 0)
     for at, track in enumerate(tracks[:size]):
         for link in range(3 + min(tag_spans[track, LENGTH], TAGS)):
@@ -143,7 +145,7 @@ def own_counts(
                 key = 3 * lead_artist[track] + 2
             if key >= 0:
                 into = place(tally, key)
-                for column in range(FACTS + 2):
+                for column in range(FACTS + 3):
                     counts[into, column] += sums[at, column]
     return tally, counts
 
@@ -178,8 +180,8 @@ def lifts(
     facts: Array,
     tracks: Array,
 ) -> Array:
-    """Return three rows: the log of the product of P(fact | track) / P(fact) for everyone, the
-    same for the listener, and the log of the track's share of their plays in like contexts."""
+    """Return four rows of logs: the product of P(fact | track) / P(fact) for everyone, the same
+    for the listener, the track's share of their plays in like contexts, and its plays in this."""
     size = len(facts)
     slots, room = np.empty(size, np.int64), np.empty((3, size), np.float32)
     usual, own_usual, chances = room[0], room[1], room[2]
@@ -189,7 +191,7 @@ def lifts(
             everyone[SLOTS] + 2
         )
     _pull_own(own_usual, counts, 0, 2.0)
-    result = np.zeros((3, len(tracks)), np.float32)
+    result = np.zeros((4, len(tracks)), np.float32)
     for i, track in enumerate(tracks):
         tags = tag_data[tag_spans[track, START] :][: min(tag_spans[track, LENGTH], TAGS)]
         artist = lead_artist[track]
@@ -219,4 +221,5 @@ def lifts(
         result[OWN, i] = math.log(lift)
         if at >= 0:
             result[ALIKE, i] = math.log1p(50 * counts[at, FACTS + 1] / (counts[0, FACTS + 1] + 0.2))
+            result[SAME, i] = math.log1p(counts[at, FACTS + 2])
     return result

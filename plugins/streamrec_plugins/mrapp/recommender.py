@@ -41,7 +41,13 @@ class Mrapp(Recommender):
     name = "mrapp"
     inline = True
     saved = ("forecast", "counts", "fitted_at")
-    signals = {"everyone's context": 0.2, "own context": 0.6, "like contexts": 0.1, "forecast": 0.1}
+    signals = {
+        "everyone's context": 0.2,
+        "own context": 0.6,
+        "like contexts": 0.1,
+        "same context": 0.0,
+        "forecast": 0.1,
+    }
     config: MrappConfig
 
     def setup(self) -> None:
