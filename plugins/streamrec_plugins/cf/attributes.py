@@ -1,0 +1,122 @@
+"""How alike listeners or tracks are by description, with weights from logistic regression."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from river import linear_model, optim
+
+from streamrec.toolkit import LENGTH, START, Array, Catalogue, Saved, grown, kernel
+
+MOST_KEYS = 8
+# Text is held as a hash of at least this size, so it is only ever close to the same text.
+TEXT = 2.0**64
+LABELS = ("artists", "albums", "tags")
+
+
+class Attributes(Saved):
+    """A column of numbers for each of the first keys met. Zero stands for no value."""
+
+    saved = ("keys", "values", "spreads", "weights")
+
+    def __init__(self) -> None:
+        self.keys: list[str] = []
+        self.values = np.zeros((0, 0), np.float32)
+        self.spreads = np.ones(MOST_KEYS)  # the gap between numbers that makes them 1/e alike
+        self.weights = np.zeros(0)  # of the features, summing to 1 or 0; none before a refit
+
+    def grow(self, count: int) -> None:
+        self.values = grown(self.values, count)
+
+    def assign(self, owner: int, attributes: Mapping[str, Any]) -> None:
+        numbers = {key: number for key, value in attributes.items() if (number := _number(value))}
+        if new := [key for key in numbers if key not in self.keys][: MOST_KEYS - len(self.keys)]:
+            self.keys += new
+            self.values = np.pad(self.values, ((0, 0), (0, len(new))))
+        if self.keys:
+            self.values[owner] = [numbers.get(key, 0.0) for key in self.keys]
+
+    def measure_spreads(self, owners: Array) -> None:
+        for column, values in enumerate(self.values[owners].T):
+            numbers = values[(values != 0) & (abs(values) < TEXT)].astype(float)
+            self.spreads[column] = (numbers.std() / 2 if len(numbers) else 0) or 1
+
+    def features(self, first: Array, second: Array) -> Array:
+        """Return a row for each pair, with their agreement on each attribute from 0 to 1."""
+        return _agreement(self.values, self.spreads, first, second)
+
+    def likeness(self, one: int, others: Array) -> Array:
+        if one < 0 or not len(self.weights):
+            return np.zeros(len(others))
+        features = self.features(np.full(len(others), one, np.int32), others)
+        return features[:, : len(self.weights)] @ self.weights
+
+
+class TrackAttributes(Attributes):
+    """Tracks also agree by the Jaccard overlap of their artists, albums and tags."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        super().__init__()
+        self.catalogue = catalogue
+
+    def describe(self, track: int) -> None:
+        description = self.catalogue[track]
+        year = {"released": str(description.released)[:4]} if description.released else {}
+        self.assign(track, year | (description.attributes or {}))
+
+    def features(self, first: Array, second: Array) -> Array:
+        labels = (getattr(self.catalogue, name).of_track for name in LABELS)
+        overlaps = [_overlap(lists.spans, lists.data, first, second) for lists in labels]
+        return np.column_stack([*overlaps, super().features(first, second)])
+
+
+def feature_weights(alike: Array, unrelated: Array) -> Array:
+    """Return each feature's share of the weights that tell the two kinds of pair apart."""
+    if not alike.any():
+        return np.zeros(0)
+    model = linear_model.LogisticRegression(optim.AdaGrad(0.3), intercept_lr=0.0)
+    centre = (alike.mean(axis=0) + unrelated.mean(axis=0)) / 2
+    for yes, no in zip((alike - centre).tolist(), (unrelated - centre).tolist(), strict=True):
+        model.learn_one(dict(enumerate(yes)), True)
+        model.learn_one(dict(enumerate(no)), False)
+    weights = np.array([model.weights[feature] for feature in range(len(centre))]).clip(min=0)
+    shares: Array = weights / (weights.sum() or 1)
+    return shares
+
+
+def _number(value: Any) -> float:
+    """Numbers count as numbers also when a file gave them as text."""
+    if value is None or not (text := str(value).strip().casefold()):
+        return 0.0
+    try:
+        if abs(number := float(text)) < TEXT:
+            return number or 1e-30
+    except ValueError:
+        pass
+    return TEXT * (1 + crc32(text.encode()))
+
+
+@kernel
+def _agreement(values: Array, spreads: Array, first: Array, second: Array) -> Array:
+    features = np.zeros((len(first), values.shape[1]))
+    for i in range(len(first)):
+        for column in range(values.shape[1]):
+            a, b = values[first[i], column], values[second[i], column]
+            if a and b:
+                features[i, column] = math.exp(-abs(a - b) / spreads[column])
+    return features
+
+
+@kernel
+def _overlap(spans: Array, labels: Array, first: Array, second: Array) -> Array:
+    overlaps = np.zeros(len(first))
+    for i in range(len(first)):
+        a, b, common = spans[first[i]], spans[second[i]], 0
+        for label in labels[a[START] : a[START] + a[LENGTH]]:
+            for other in labels[b[START] : b[START] + b[LENGTH]]:
+                common += label == other
+        if common:
+            overlaps[i] = common / (a[LENGTH] + b[LENGTH] - common)
+    return overlaps
