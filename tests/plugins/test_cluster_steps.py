@@ -1,0 +1,169 @@
+"""Each step of the method on a worked case, and each kernel against a plain version."""
+
+from collections import Counter
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.cluster.hierarchy import fcluster, linkage
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+
+from streamrec_plugins.cluster import genres, labels, propagation
+from streamrec_plugins.cluster.hierarchy import Dendrogram, scatter
+from streamrec_plugins.cluster.labels import FIRST_TAG, Links, row_of, shares_of
+from streamrec_plugins.cluster.propagation import Hubs
+from streamrec_plugins.cluster.refitting import LISTENS, Schedule
+from streamrec_plugins.cluster.shelves import MOST_PROTOTYPES, Shelves
+
+JAZZ, ROCK = FIRST_TAG, FIRST_TAG + 1
+SEEDS = range(5)
+
+
+def random_rows(random, count, kinds):
+    def shares():
+        chosen = random.choice(kinds, random.integers(1, 6), replace=False)
+        return {FIRST_TAG + int(label): random.random() for label in chosen}
+
+    return np.array([row_of(shares()) for _ in range(count)])
+
+
+def dense(rows, width):
+    vectors = np.zeros((len(rows), width))
+    np.add.at(vectors, (np.arange(len(rows))[:, None], rows["label"]), rows["share"])
+    return vectors
+
+
+def test_viterbi_passes_over_one_odd_segment_but_follows_a_lasting_change():
+    # With a stay of 0.8, keeping a label has the chance 0.9 and changing 0.1. Leaving and coming
+    # back costs 81 to 1, against evidence of 4 to 1. Three segments give 64 to 1 against 9 to 1.
+    first = np.array([0.8, 0.8, 0.2, 0.8, 0.8, 0.2, 0.2, 0.2])
+    path = genres.viterbi(np.log(np.stack([first, 1 - first], axis=1)), 0.8)
+    assert path.tolist() == [0, 0, 0, 0, 0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_viterbi_finds_the_best_of_all_paths(seed):
+    likelihoods = np.random.default_rng(seed).normal(0, 2, (6, 3))
+
+    def score(path):
+        moves = [0.7 * (a == b) + 0.3 / 3 for a, b in pairwise(path)]
+        return likelihoods[range(6), path].sum() + np.log(moves).sum()
+
+    assert tuple(genres.viterbi(likelihoods, 0.7)) == max(product(range(3), repeat=6), key=score)
+
+
+def test_the_threshold_drops_small_shares_but_never_the_largest():
+    path = np.array([7] * 7 + [8] * 2 + [9])
+    assert genres.shares_above(path, 0.2) == approx({7: 7 / 9, 8: 2 / 9})
+    assert genres.shares_above(path, 0.0) == approx({7: 0.7, 8: 0.2, 9: 0.1})
+    assert genres.shares_above(np.arange(10), 0.2) == {0: 1.0}
+
+
+def test_a_vector_has_unit_length_and_no_faint_labels():
+    assert shares_of(row_of({1: 3.0, 2: 4.0, 3: 0.7})) == approx({2: 0.8, 1: 0.6})
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pooling_keeps_the_strongest_labels_of_a_weighted_sum(seed):
+    random = np.random.default_rng(seed)
+    rows, scale = random_rows(random, 40, 12), random.random(FIRST_TAG + 12, np.float32)
+    groups, members, weights = (
+        random.integers(9, size=60),
+        random.integers(40, size=60),
+        random.random(60),
+    )
+    sums = np.zeros((10, len(scale)))
+    np.add.at(sums, groups, weights[:, None] * dense(rows, len(scale))[members] * scale)
+    sums[sums < np.sort(sums)[:, [-labels.WIDTH]]] = 0
+    pooled = labels.pool(rows, Links.of(groups, members, weights, 10), scale)
+    assert dense(pooled, len(scale)) == approx(sums, abs=1e-5)
+
+
+def propagated(given, listeners):
+    rows = np.array([row_of(shares) for shares in given])
+    hubs = np.repeat(range(len(listeners)), list(map(len, listeners)))
+    links, tagged = Hubs(hubs, np.concatenate(listeners)), np.array(list(map(bool, given)))
+    propagation.propagate(rows, tagged, labels.empty(0), links, Hubs.none(), Hubs.none())
+    return list(map(shares_of, rows))
+
+
+def test_labels_pass_along_a_chain_of_listeners_and_tags_stay_as_given():
+    found = propagated([{JAZZ: 1}, {}, {}, {ROCK: 1}, {}, {}], [[0, 1], [1, 2], [3, 4]])
+    assert [next(iter(shares), None) for shares in found] == [JAZZ, JAZZ, JAZZ, ROCK, ROCK, None]
+    assert (found[0], found[3]) == ({JAZZ: 1}, {ROCK: 1})
+
+
+def test_a_track_between_two_genres_gets_both():
+    found = propagated([{JAZZ: 1}, {ROCK: 1}, {}], [[0, 2], [1, 2]])
+    assert found[2] == approx({JAZZ: 0.5**0.5, ROCK: 0.5**0.5})
+
+
+def test_equations_6_and_7_on_three_samples():
+    # The first two rows differ by (0.2, -0.2, 0), so each is 0.02 from their mean, (0.9, 0.9, 0).
+    # The mean of all is (0.6, 0.6, 1/3), which is 0.18 + 1/9 from that mean
+    # and 0.72 + 4/9 from the third row. All these distances are squared.
+    similarity = np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]])
+    within, between = scatter(similarity, np.array([[0, 1], [2, 3]]))
+    assert within[2] == approx(0.02)
+    assert between[2] == approx((2 * (0.18 + 1 / 9) + 0.72 + 4 / 9) / 3)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_cut_agrees_with_the_equations_written_out(seed):
+    points = np.random.default_rng(seed).normal(size=(20, 3))
+    tree, distances = Dendrogram.of(points), np.linalg.norm(points[:, None] - points, axis=2)
+    similarity = np.exp(-((distances / np.median(distances[np.triu_indices(20, 1)])) ** 2))
+    for count in range(1, 20):
+        cut = tree.cut(count)
+        assert adjusted_rand_score(cut, fcluster(linkage(points, "ward"), count, "maxclust")) == 1
+        groups = [similarity[cut == cluster] for cluster in range(count)]
+        gaps = [len(g) * ((g.mean(axis=0) - similarity.mean(axis=0)) ** 2).sum() for g in groups]
+        assert tree.within[count] == approx(sum(g.var(axis=0).sum() for g in groups))
+        assert tree.between[count] == approx(sum(gaps) / 20)
+
+
+def test_the_repaired_index_counts_blobs_and_the_printed_one_counts_points():
+    counts = range(3, 21)
+    trees = [Dendrogram.of(make_blobs(20 * k, 10, centers=k, random_state=k)[0]) for k in counts]
+    assert np.mean(np.equal([tree.best_count() for tree in trees], counts)) >= 0.8
+    assert [tree.printed_count() for tree in trees] == [20 * k for k in counts]
+
+
+def test_with_few_points_a_cluster_the_cut_is_at_the_bend():
+    tree = Dendrogram.of(np.hstack([2 * np.eye(3).repeat(4, axis=0), np.eye(12)]))
+    assert adjusted_rand_score(tree.cut(tree.best_count()), np.arange(12) // 4) == 1
+
+
+@pytest.mark.parametrize("points", [[[0.0]], [[0.0], [1.0]], [[1.0]] * 5])
+def test_too_few_distinct_points_are_still_cut(points):
+    tree = Dendrogram.of(np.array(points))
+    assert len(set(tree.cut(tree.best_count()))) == min(len(points), 2)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_track_is_shelved_by_its_nearest_prototype_most_played_first(seed):
+    random = np.random.default_rng(seed)
+    rows, plays = random_rows(random, 900, 30), random.integers(50, size=900).astype(float)
+    shelves = Shelves.of(rows, plays, np.zeros(0, np.int32), random)
+    assert len(shelves) <= MOST_PROTOTYPES
+    for shelf, (start, end) in enumerate(pairwise(shelves.starts)):
+        stock = np.flatnonzero(shelves.homes == shelf + 1)
+        assert shelves.stock[start:end].tolist() == sorted(stock, key=lambda track: -plays[track])
+    rows[:100] = random_rows(random, 100, 30)
+    shelves.place(rows, np.arange(100, dtype=np.int32))
+    cosines = dense(rows, FIRST_TAG + 30)[:, shelves.labels] @ shelves.centres
+    assert cosines[range(900), shelves.homes - 1] == approx(cosines.max(axis=1), abs=1e-4)
+    assert +Counter(dict(enumerate(shelves.sizes))) == Counter(shelves.homes - 1)
+
+
+def test_refits_come_at_widening_intervals():
+    schedule, refits = Schedule(), []
+    for count in range(0, 8_000_000, 1000):
+        schedule.counts[LISTENS] = count
+        if schedule.is_due(LISTENS):
+            schedule.note_refit(schedule.counts, 1000, False)
+            refits.append(count)
+    gaps = np.diff(refits)
+    assert len(refits) < 16 and (np.diff(gaps) >= 0).all() and gaps[-1] == 2_001_000
