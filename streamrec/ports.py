@@ -1,10 +1,19 @@
 """TCP ports on this machine."""
 
+import ipaddress
 import socket
 
 from streamrec.errors import StreamrecError
 
 LOOPBACK = "127.0.0.1"
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host name or address can only mean this machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def free_port() -> int:

@@ -1,14 +1,17 @@
 """Settings: options first, then `STREAMREC_*` variables, then `streamrec.toml`."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Meta
 
 from streamrec.errors import StreamrecError
+from streamrec.ports import LOOPBACK, is_loopback
 
 Positive = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=1)]
@@ -16,6 +19,8 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 
 FILE = Path("streamrec.toml")
 LISTS = ("plugins", "disable")  # comma-separated in a variable
+SECRETS = ("http_token", "sasl_password", "tls_key_password")
+MIN_TOKEN = 16
 
 
 class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
@@ -25,8 +30,24 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
     prefix: Annotated[str, Meta(pattern=r"^[\w.-]{0,200}$")] = "streamrec."
     partitions: Count = 4
     data_dir: str = ".streamrec"
-    http_port: Port = 8080
     snapshot_seconds: Positive = 300
+    snapshot_url: str | None = None
+    allow_gaps: bool = False
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    http_host: str = LOOPBACK
+    http_port: Port = 8080
+    http_token: str | None = None
+
+    tls: bool | None = None
+    tls_ca_file: str | None = None
+    tls_cert_file: str | None = None
+    tls_key_file: str | None = None
+    tls_key_password: str | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    sasl_username: str | None = None
+    sasl_password: str | None = None
 
     audio_root: str | None = None
     audio_processes: Count = 1
@@ -47,9 +68,39 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
     def max_record_bytes(self) -> int:
         return self.max_audio_mb << 20
 
+    @property
+    def uses_tls(self) -> bool:
+        """A password travels in the clear only if `tls` is turned off in so many words."""
+        implied = self.tls_ca_file or self.tls_cert_file or self.sasl_mechanism
+        return bool(implied) if self.tls is None else self.tls
+
+    def redact(self, text: str) -> str:
+        """Return the text without these settings' secrets."""
+        in_url = re.findall(r"://[^/:]*:([^/]+)@|\?(.+)", self.snapshot_url or "")
+        secrets = [getattr(self, name) for name in SECRETS] + [a or b for a, b in in_url]
+        for secret in filter(None, secrets):
+            for form in (secret, repr(secret)[1:-1], unquote(secret)):
+                text = text.replace(form, "***")
+        return text
+
+    def __repr__(self) -> str:
+        return self.redact(super().__repr__())
+
     def __post_init__(self) -> None:
         if not self.rating_min < self.rating_max:
             raise ValueError("rating_min must be below rating_max")
+        login = self.sasl_mechanism, self.sasl_username, self.sasl_password
+        if any(login) and not all(login):
+            raise ValueError("sasl_mechanism, sasl_username and sasl_password go together")
+        if self.tls_key_file and not self.tls_cert_file:
+            raise ValueError("tls_key_file needs tls_cert_file")
+        if self.tls is False and (self.tls_ca_file or self.tls_cert_file):
+            raise ValueError("tls is off, but a TLS file is named")
+        token = self.http_token
+        if token is not None and not re.fullmatch(rf"[!-~]{{{MIN_TOKEN},}}", token):
+            raise ValueError(f"http_token needs {MIN_TOKEN} or more ASCII characters, and no space")
+        if not token and not is_loopback(self.http_host):
+            raise ValueError(f"http_host {self.http_host} is open to others, so set http_token")
 
 
 def load_settings(**options: Any) -> Settings:
@@ -59,7 +110,8 @@ def load_settings(**options: Any) -> Settings:
     except (OSError, ValueError) as error:
         raise StreamrecError(f"{FILE} can't be read as UTF-8 TOML: {error}") from None
     for name in Settings.__struct_fields__:
-        if text := os.environ.get(f"STREAMREC_{name.upper()}"):
+        # A secret that was made from a file often ends in that file's line break.
+        if text := os.environ.get(f"STREAMREC_{name.upper()}", "").rstrip("\r\n"):
             values[name] = [part.strip() for part in text.split(",")] if name in LISTS else text
     values |= {name: value for name, value in options.items() if value is not None}
     try:

@@ -19,4 +19,15 @@ Plugins = Annotated[
     list[str] | None,
     Option("--plugin", metavar="FILE.py", help="Also load this plugin. May be repeated."),
 ]
+AllowGaps = Annotated[
+    bool | None,
+    Option("--allow-gaps", help="Go on even if Kafka no longer holds every event that is needed."),
+]
+LogFormat = Annotated[
+    str | None, Option(metavar="text|json", help="How the log is written. [default: text]")
+]
+WorkerUrl = Annotated[
+    str | None,
+    Option("--url", help="The worker's HTTP address, if it is on another machine."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]

@@ -2,16 +2,18 @@
 
 import msgspec
 
-from streamrec.cli.options import HttpPort, Json, Plugins
+from streamrec.cli._worker_http import Absent, get
+from streamrec.cli.options import HttpPort, Json, Plugins, WorkerUrl
 from streamrec.cli.output import print_json, print_table
-from streamrec.ports import LOOPBACK
 from streamrec.settings import Settings, load_settings
 
 
-def plugins(plugins: Plugins = None, http_port: HttpPort = None, json: Json = False) -> None:
+def plugins(
+    plugins: Plugins = None, http_port: HttpPort = None, url: WorkerUrl = None, json: Json = False
+) -> None:
     """List the plugins: a running worker's, with their state, or else those that would load."""
     settings = load_settings(plugins=plugins, http_port=http_port)
-    reports = (not plugins and _of_worker(settings)) or _installed(settings)
+    reports = (not plugins and _of_worker(settings, url)) or _installed(settings)
     if json:
         print_json(reports)
     else:
@@ -19,15 +21,16 @@ def plugins(plugins: Plugins = None, http_port: HttpPort = None, json: Json = Fa
         print_table(("Plugin", "State", "What it offers", "Last error"), rows)
 
 
-def _of_worker(settings: Settings) -> list[dict[str, object]] | None:
-    import urllib.request
-
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def _of_worker(settings: Settings, url: str | None) -> list[dict[str, object]] | None:
     try:
-        with opener.open(f"http://{LOOPBACK}:{settings.http_port}/stats", timeout=2) as response:
+        with get(settings, url, "/stats") as response:
             return list(msgspec.json.decode(response.read())["plugins"])
-    except (OSError, msgspec.DecodeError, KeyError, TypeError):
-        return None
+    except Absent:
+        if url:
+            raise
+    except (msgspec.DecodeError, KeyError, TypeError):  # another program has the port
+        pass
+    return None
 
 
 def _installed(settings: Settings) -> list[dict[str, object]]:

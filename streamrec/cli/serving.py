@@ -3,12 +3,23 @@
 import logging
 import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from streamrec.cli._worker_http import worker_url
 from streamrec.cli.logs import start_logging
-from streamrec.cli.options import Broker, DataDir, HttpPort, KafkaPort, Plugins, Prefix
+from streamrec.cli.options import (
+    AllowGaps,
+    Broker,
+    DataDir,
+    HttpPort,
+    KafkaPort,
+    LogFormat,
+    Plugins,
+    Prefix,
+)
+from streamrec.errors import StreamrecError
 from streamrec.ports import LOOPBACK, require_free
 from streamrec.settings import Settings, load_settings
 
@@ -19,9 +30,8 @@ def broker(port: KafkaPort = 9092, data_dir: DataDir = None) -> None:
     """Run a local Apache Kafka until Ctrl-C. The first run fetches it."""
     from streamrec.stream.broker import LocalBroker
 
-    folder = Path(load_settings(data_dir=data_dir).data_dir)
-    start_serving()
-    with suppress(KeyboardInterrupt), LocalBroker(port, folder) as kafka:
+    settings = load_settings(data_dir=data_dir)
+    with _until_stopped(settings), LocalBroker(port, Path(settings.data_dir)) as kafka:
         log.info("Kafka is listening on %s", kafka.address)
         while True:
             time.sleep(0.5)
@@ -34,13 +44,20 @@ def worker(
     http_port: HttpPort = None,
     prefix: Prefix = None,
     plugins: Plugins = None,
+    allow_gaps: AllowGaps = None,
+    log_format: LogFormat = None,
 ) -> None:
     """Run one worker against a broker. Start more for more."""
     settings = load_settings(
-        broker=broker, data_dir=data_dir, http_port=http_port, prefix=prefix, plugins=plugins
+        broker=broker,
+        data_dir=data_dir,
+        http_port=http_port,
+        prefix=prefix,
+        plugins=plugins,
+        allow_gaps=allow_gaps,
+        log_format=log_format,
     )
-    start_serving()
-    with suppress(KeyboardInterrupt):
+    with _until_stopped(settings):
         run_worker(settings)
 
 
@@ -50,6 +67,8 @@ def up(
     http_port: HttpPort = None,
     prefix: Prefix = None,
     plugins: Plugins = None,
+    allow_gaps: AllowGaps = None,
+    log_format: LogFormat = None,
 ) -> None:
     """Run a local Kafka and a worker until Ctrl-C. Their state survives a restart."""
     from streamrec.stream.broker import LocalBroker
@@ -60,17 +79,30 @@ def up(
         http_port=http_port,
         prefix=prefix,
         plugins=plugins,
+        allow_gaps=allow_gaps,
+        log_format=log_format,
     )
     require_free(settings.http_port, "--http-port")
-    start_serving()
-    with suppress(KeyboardInterrupt), LocalBroker(port, Path(settings.data_dir)) as kafka:
+    with _until_stopped(settings), LocalBroker(port, Path(settings.data_dir)) as kafka:
         log.info("Kafka is listening on %s", kafka.address)
         run_worker(settings, watch=kafka.check)
 
 
-def start_serving() -> None:
+@contextmanager
+def _until_stopped(settings: Settings) -> Iterator[None]:
+    start_serving(settings)
+    try:
+        yield
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:  # through the log, which keeps its format and hides secrets
+        log.error("%s", error, exc_info=not isinstance(error, StreamrecError))
+        raise SystemExit(1) from None
+
+
+def start_serving(settings: Settings | None = None) -> None:
     """Start the log, and have SIGTERM and a closed terminal stop things as Ctrl-C does."""
-    start_logging()
+    start_logging(settings)
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
 
@@ -89,7 +121,7 @@ def run_worker(settings: Settings, watch: Callable[[], None] = lambda: None) -> 
         for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(stop, worker.stop)
         async with serving(worker):
-            log.info("the worker is starting; see http://%s:%d", LOOPBACK, settings.http_port)
+            log.info("the worker is starting; see %s", worker_url(settings))
             running = asyncio.create_task(worker.run())
             while not (await asyncio.wait([running], timeout=0.5))[0]:
                 try:

@@ -10,10 +10,13 @@ from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any, TypeVar
 
 import faust
+from aiokafka import AIOKafkaProducer
+from faust.transport.drivers.aiokafka import Producer
 from mode import CrashingSupervisor
 from mode.utils.queues import FlowControlEvent, ThrowableQueue
 
 from streamrec.settings import Settings
+from streamrec.stream.connection import client_options, patiently
 
 T = TypeVar("T")
 
@@ -34,6 +37,23 @@ class _Channel(faust.Channel):  # type: ignore[misc]
         return self._queue
 
 
+class _PatientProducer(AIOKafkaProducer):  # type: ignore[misc]
+    """A Faust app that has failed to start can't try again, so its producer must not fail."""
+
+    async def start(self) -> None:
+        await patiently(super().start)
+
+
+class _Producer(Producer):  # type: ignore[misc]
+    """Connects just as every other client here does."""
+
+    logger = logging.getLogger("faust.producer")
+    _producer_type = _PatientProducer
+
+    def _settings_auth(self) -> dict[str, Any]:
+        return client_options(self.app.settings)
+
+
 class App(faust.App):  # type: ignore[misc]
     BootStrategy = _Boot
     logger = logging.getLogger("faust.app")
@@ -41,16 +61,17 @@ class App(faust.App):  # type: ignore[misc]
     def __init__(self, settings: Settings) -> None:
         super().__init__(
             settings.prefix + "worker",
-            broker=[f"kafka://{address}" for address in settings.broker.split(",")],
-            broker_client_id="streamrec",
+            broker="kafka://",
             datadir=settings.data_dir,
             tabledir=".",
             web_enabled=False,
             producer_linger=0,
             producer_max_request_size=settings.max_record_bytes,
+            producer_metadata_max_age_ms=3000,  # a reply topic may gain partitions
             agent_supervisor=CrashingSupervisor,
             loop=asyncio.get_running_loop(),
         )
+        self.settings = settings
 
     def batch_agent(
         self,
@@ -71,6 +92,9 @@ class App(faust.App):  # type: ignore[misc]
 
         self.agent(channel, name=name)(agent)
         return channel.put  # type: ignore[no-any-return]
+
+    def _new_producer(self) -> Any:
+        return _Producer(self.transport, loop=self.loop, beacon=self.beacon)
 
     async def _wait_for_table_recovery_completed(self) -> bool:
         return False  # there are no tables, and so no recovery to end the wait

@@ -1,16 +1,17 @@
 """The event feed: every partition of every event topic, read from saved offsets with no group."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import OffsetOutOfRangeError
 
-from streamrec.errors import StreamrecError
 from streamrec.settings import Settings
-from streamrec.stream.connection import client_options
-from streamrec.stream.merge import Cursor, Delivery, Partition, take
+from streamrec.stream.connection import TIMEOUT_MS, client_options, patiently
+from streamrec.stream.gaps import Extent, refuse_gaps
+from streamrec.stream.merge import Cursor, Delivery, Partition, Place, take
+from streamrec.stream.topic_ids import identify
 from streamrec.stream.topics import FED
 
 POLL_MS = 100
@@ -22,10 +23,14 @@ SILENT_SECONDS = 15  # without an answer from the broker, after which the feed i
 class Feed:
     """Hands out records in batches of `batch_size`, which its reader may change."""
 
-    def __init__(self, settings: Settings, partitions: list[Partition]) -> None:
-        self.partitions = partitions
+    def __init__(self, settings: Settings, admin: AIOKafkaAdminClient) -> None:
+        self.settings, self._admin = settings, admin
+        self.topics = [settings.prefix + name for name in FED]
         self.batch_size = 200
         self.cursors: dict[Partition, Cursor] = {}
+        self.outdated = False  # set it when a topic has been recreated or has more partitions
+        self._topic_ids: dict[str, str] = {}
+        self._sought_at = 0.0
         self._starved_since: dict[Partition, float] = {}
         self._consumer = AIOKafkaConsumer(
             **client_options(settings),
@@ -34,54 +39,80 @@ class Feed:
             isolation_level="read_committed",
             fetch_max_wait_ms=POLL_MS,
             consumer_timeout_ms=20,
+            request_timeout_ms=3 * TIMEOUT_MS,
         )
 
     @property
     def healthy(self) -> bool:
         """Whether the broker has answered lately."""
         polls = [self._consumer.last_poll_timestamp(partition) or 0 for partition in self.cursors]
-        return not any(polls) or time.time() - max(polls) / 1000 < SILENT_SECONDS
+        return time.time() - max(self._sought_at, max(polls) / 1000) < SILENT_SECONDS
 
-    async def start(self, positions: dict[Partition, int]) -> None:
-        """Seek to the saved positions, adding the log's start for partitions that have none."""
-        consumer = self._consumer
-        await consumer.start()
-        consumer.assign(self.partitions)
-        starts = await consumer.beginning_offsets(self.partitions)
-        ends = await consumer.end_offsets(self.partitions)
-        for partition in self.partitions:
-            position = positions.setdefault(partition, starts[partition])
-            consumer.seek(partition, position)
-            self.cursors[partition] = Cursor(position, position, ends[partition])
+    async def connect(self) -> None:
+        await patiently(self._consumer.start)
+
+    async def survey(self) -> Extent:
+        """Return what the log holds now."""
+
+        async def attempt() -> Extent:
+            topics = await identify(self._admin, self.topics)
+            partitions = [
+                TopicPartition(name, number)
+                for name, topic in topics.items()
+                for number in range(topic.partitions)
+            ]
+            return Extent(
+                {name: topic.id for name, topic in topics.items()},
+                await self._consumer.beginning_offsets(partitions),
+                await self._consumer.end_offsets(partitions),
+            )
+
+        return await patiently(attempt)
+
+    def seek(self, place: Place, extent: Extent, known_gaps: Sequence[str] = ()) -> Place:
+        """Read on from a place, and return it as it stands in this log. It raises at a gap."""
+        refuse_gaps(extent.gaps(place) or list(known_gaps), self.settings)
+        place = extent.nearest(place)
+        self._consumer.assign(list(place.positions))
+        for partition, position in place.positions.items():
+            self._consumer.seek(partition, position)
+        self.cursors = {p: Cursor(at, at, extent.ends[p]) for p, at in place.positions.items()}
+        self._topic_ids, self._sought_at = place.topic_ids, time.time()
+        return place
 
     async def stop(self) -> None:
         await self._consumer.stop()
 
-    async def run(self, deliver: Callable[[Delivery], Awaitable[None]]) -> None:
+    async def run(self, deliver: Callable[[Delivery | Place], Awaitable[None]]) -> None:
+        """Deliver records and, whenever the log has changed shape, the place to go on from."""
         idle = False
         while True:
-            await self._fetch(POLL_MS if idle else 0)
+            try:
+                await self._fetch(POLL_MS if idle else 0)
+            except OffsetOutOfRangeError as error:
+                lost = [f"{p.topic} has lost offset {at}" for p, at in error.args[0].items()]
+                await deliver(await self._seek_again(lost))
+            if self.outdated:
+                await deliver(await self._seek_again())
             delivery = take(self.cursors, self.batch_size, self._long_starved())
             idle = not delivery.runs
             if delivery.positions:
                 await deliver(delivery)
 
     def lag(self, applied: dict[Partition, int]) -> int:
-        return sum(max(c.end - applied[partition], 0) for partition, c in self.cursors.items())
+        return sum(max(c.end - applied.get(p, 0), 0) for p, c in self.cursors.items())
+
+    async def _seek_again(self, known_gaps: Sequence[str] = ()) -> Place:
+        self.outdated = False
+        place = Place({p: cursor.delivered for p, cursor in self.cursors.items()}, self._topic_ids)
+        return self.seek(place, await self.survey(), known_gaps)
 
     async def _fetch(self, wait_ms: int) -> None:
         consumer = self._consumer
         wanting = [p for p, cursor in self.cursors.items() if len(cursor.records) < READ_AHEAD]
         if not wanting:
             return
-        try:
-            fetched = await consumer.getmany(
-                *wanting, timeout_ms=wait_ms, max_records=2 * READ_AHEAD
-            )
-        except OffsetOutOfRangeError as error:
-            raise StreamrecError(
-                f"the log no longer holds the records after the snapshot: {error}"
-            ) from None
+        fetched = await consumer.getmany(*wanting, timeout_ms=wait_ms, max_records=2 * READ_AHEAD)
         for partition in wanting:
             cursor = self.cursors[partition]
             cursor.end = max(cursor.end, consumer.last_stable_offset(partition) or 0)
@@ -95,12 +126,3 @@ class Feed:
         now, since = time.monotonic(), self._starved_since
         self._starved_since = {p: since.get(p, now) for p, c in self.cursors.items() if c.starved}
         return [p for p, start in self._starved_since.items() if now - start > STARVED_SECONDS]
-
-
-async def event_partitions(admin: AIOKafkaAdminClient, settings: Settings) -> list[Partition]:
-    names = [settings.prefix + name for name in FED]
-    return [
-        TopicPartition(topic["topic"], partition["partition"])
-        for topic in await admin.describe_topics(names)
-        for partition in topic["partitions"]
-    ]

@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from streamrec.settings import Settings
-from streamrec.stream.connection import client_options
+from streamrec.stream.connection import client_options, patiently
 from streamrec.stream.merge import Partition, Record
 
 SESSION_MS = 6000  # how long a dead worker keeps its partitions: the least that Kafka allows
@@ -27,6 +27,7 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
         self.topic, self.batch, self.most_open = settings.prefix + topic, batch, most_open
         self.owned: set[Partition] = set()
         self.joined = False
+        self.leads = False  # whether it was last given partition 0, as just one worker is
         self._open: defaultdict[Partition, set[int]] = defaultdict(set)
         self._next: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
@@ -45,8 +46,8 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def run(self, deliver: Callable[[list[Record]], Awaitable[None]]) -> None:
         """Join the group, and deliver records until cancelled."""
+        await patiently(self._consumer.start)
         self._consumer.subscribe([self.topic], listener=self)
-        await self._consumer.start()
         committer = asyncio.create_task(self._commit_often())
         try:
             while True:
@@ -64,6 +65,12 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
         self._open[TopicPartition(record.topic, record.partition)].discard(record.offset)
         self._progress.set()
 
+    def rewind(self) -> None:
+        """Read a recreated topic from its start, which the old offsets could lie beyond."""
+        for partition in self.owned & self._consumer.assignment():
+            self._consumer.seek(partition, 0)
+        self._forget_progress()
+
     async def leave(self) -> None:
         """Finish what was taken, and hand the partitions on. Cancel `run` first."""
         await self.on_partitions_revoked(self.owned)
@@ -74,11 +81,16 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.wait_for(self._wait_until_open_below(1), DRAIN_SECONDS)
         await self._commit()
         self.owned = set()
-        for progress in (self._open, self._next, self._committed):
-            progress.clear()
+        self._forget_progress()
 
     async def on_partitions_assigned(self, assigned: Iterable[Partition]) -> None:
         self.owned, self.joined = set(assigned), True
+        self.leads = any(partition.partition == 0 for partition in self.owned)
+
+    def _forget_progress(self) -> None:
+        for progress in (self._open, self._next, self._committed):
+            progress.clear()
+        self._progress.set()
 
     async def _wait_until_open_below(self, count: int) -> None:
         while sum(map(len, self._open.values())) >= count:

@@ -7,11 +7,12 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from streamrec.engine.engine import Engine
+from streamrec.errors import StreamrecError
 from streamrec.messages.decoding import BadMessage, Decoder
 from streamrec.messages.events import Event, Track
-from streamrec.stream.merge import Delivery, Partition, Record
+from streamrec.stream.merge import Delivery, Partition, Place, Record
 from streamrec.stream.rejections import Rejections
-from streamrec.stream.topics import FED
+from streamrec.stream.topics import FED, MAX_EVENT_BYTES, TOPICS
 
 
 class Learner:
@@ -20,18 +21,36 @@ class Learner:
     def __init__(self, engine: Engine, rejections: Rejections) -> None:
         self.engine, self.rejections = engine, rejections
         self.positions: dict[Partition, int] = {}
+        self.topic_ids: dict[str, str] = {}
+        self.is_whole = True  # false for good if a delivery fails half-way
         self.on_applied: list[Callable[[], None]] = []
         prefix = engine.settings.prefix
         self._decoders: dict[str, Decoder[Any]] = {
             prefix + topic: Decoder(kind) for topic, kind in FED.items()
         }
+        self._large = {prefix + topic for topic in FED if TOPICS[topic].large}
+
+    def place(self) -> Place:
+        return Place(dict(self.positions), self.topic_ids)
+
+    def move_to(self, place: Place) -> None:
+        self.positions, self.topic_ids = dict(place.positions), place.topic_ids
+
+    def erasures(self) -> int:
+        """Return a number that changes with each erasure, and is 0 before any."""
+        times = tuple(self.engine.state.listeners.erasures.values())
+        return hash(times) if times else 0
 
     def apply(self, delivery: Delivery) -> None:
+        self.is_whole = False
         events: list[Event] = []
         records: list[Record] = []
         for run in delivery.runs:
             decoder = self._decoders[run[0].topic]
-            if (decoded := decoder.decode_all([record.value for record in run])) is None:
+            values = [record.value or b"" for record in run]
+            # Kafka's limit is on compressed batches, so a larger value can get through.
+            fits = max(map(len, values)) <= MAX_EVENT_BYTES
+            if not fits or (decoded := decoder.decode_all(values)) is None:
                 decoded, run = self._decode_one_by_one(decoder, run)
             events += decoded
             records += run
@@ -40,6 +59,7 @@ class Learner:
             for place, reason in self.engine.apply(events, received):
                 self.rejections.add(records[place], reason, events[place].id)
         self.positions |= delivery.positions
+        self.is_whole = True
         for callback in self.on_applied:
             callback()
 
@@ -49,6 +69,8 @@ class Learner:
         events, records, totals = [], [], self.engine.ingest.totals
         for record in run:
             try:
+                if len(record.value or b"") > MAX_EVENT_BYTES and record.topic not in self._large:
+                    raise BadMessage(f"the value is larger than {MAX_EVENT_BYTES >> 20} MB")
                 if record.value is None and decoder.kind is Track:
                     events.append(decoder.convert(_withdrawal(record.key)))
                 else:
@@ -62,16 +84,36 @@ class Learner:
         return events, records
 
     def save(self) -> dict[str, Any]:
-        return {
+        return self._origin() | {
             "engine": self.engine.save(),
             "positions": [(*partition, offset) for partition, offset in self.positions.items()],
+            "topic_ids": self.topic_ids,
             "rejections": self.rejections.save(),
         }
 
+    def check(self, state: dict[str, Any], source: str) -> None:
+        """Raise if a snapshot was made under settings that give its numbers another meaning."""
+        for name, value in self._origin().items():
+            if state[name] != value:
+                raise StreamrecError(
+                    f"{source} was made with {name} = {state[name]!r}, not {value!r}. "
+                    "Change the setting back, or use another --data-dir and snapshot_url."
+                )
+
     def load(self, state: dict[str, Any]) -> None:
         self.engine.load(state["engine"])
-        self.positions = {TopicPartition(t, p): offset for t, p, offset in state["positions"]}
+        self.move_to(place_of(state))
         self.rejections.load(state["rejections"])
+
+    def _origin(self) -> dict[str, Any]:
+        names = "prefix", "rating_min", "rating_max"
+        return {name: getattr(self.engine.settings, name) for name in names}
+
+
+def place_of(state: dict[str, Any]) -> Place:
+    """Return the place in the log at which a snapshot was made."""
+    positions = {TopicPartition(t, p): offset for t, p, offset in state["positions"]}
+    return Place(positions, state["topic_ids"])
 
 
 def _withdrawal(key: bytes | None) -> dict[str, Any]:

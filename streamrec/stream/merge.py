@@ -20,6 +20,13 @@ class Delivery(NamedTuple):
     positions: dict[Partition, int]
 
 
+class Place(NamedTuple):
+    """A place in the whole log: the next offset of every partition, in topics with these ids."""
+
+    positions: dict[Partition, int]
+    topic_ids: dict[str, str]
+
+
 @dataclass
 class Cursor:
     """One partition's progress: delivered <= fetched <= end."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from faust.exceptions import ProducerSendError
 
 Headers = Sequence[tuple[str, bytes | None]]
 
@@ -25,7 +26,10 @@ class Outbox:
     ) -> "asyncio.Future[Any]":
         """Queue a message. The future that comes back is done once Kafka has it."""
         encoded_key = None if key is None else key.encode()
-        sent: asyncio.Future[Any] = await self._producer.send(
-            topic, encoded_key, _encode(message), partition, None, list(headers)
-        )
+        try:
+            sent: asyncio.Future[Any] = await self._producer.send(
+                topic, encoded_key, _encode(message), partition, None, list(headers)
+            )
+        except ProducerSendError as error:
+            raise error.__cause__ or error from None  # Kafka's own error says more
         return sent

@@ -13,11 +13,10 @@ from typing import Any
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaError
 
 from streamrec.messages.replies import Rejection
 from streamrec.settings import Settings
-from streamrec.stream.connection import client_options
+from streamrec.stream.connection import DENIALS, OUTAGES, client_options
 from streamrec.stream.merge import Partition, Record
 from streamrec.stream.outbox import Outbox
 from streamrec.stream.topics import REJECTED, TOPICS
@@ -54,7 +53,9 @@ class Rejections:
                 publish = is_my_turn() or len(self.waiting) > MOST_WAITING
                 try:
                     await self._settle(outbox if publish else None)
-                except KafkaError as error:
+                except DENIALS:
+                    raise
+                except OUTAGES as error:
                     log.debug("rejections wait for the broker: %r", error)
                 if not publish:
                     await asyncio.sleep(5 * CHECK_SECONDS)
@@ -64,7 +65,9 @@ class Rejections:
         batch = self.waiting[:]
         partitions = list({_partition(rejection) for rejection in batch})
         options = client_options(self.settings) | {"enable_auto_commit": False}
-        async with AIOKafkaConsumer(**options, group_id=self.topic) as consumer:
+        consumer = AIOKafkaConsumer(**options, group_id=self.topic)
+        try:
+            await consumer.start()
             consumer.assign(partitions)
             consumer.pause(*partitions)
             marks = {p: await consumer.committed(p) or 0 for p in partitions}
@@ -78,6 +81,8 @@ class Rejections:
                 log.warning("rejected %d message(s); the last: %s", len(unsent), unsent[-1].reason)
                 unsent = []
             self.waiting[: len(batch)] = unsent
+        finally:
+            await consumer.stop()
 
     def save(self) -> list[Rejection]:
         return self.waiting

@@ -1,12 +1,14 @@
 """What the requests agent does with a record: decode, wait for `after`, answer, send."""
 
 import asyncio
+import logging
 import time
-from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any
+
+from aiokafka.errors import MessageSizeTooLargeError
 
 from streamrec.audio.pool import Pool
 from streamrec.engine.engine import Engine
@@ -14,10 +16,16 @@ from streamrec.messages.decoding import BadMessage, Decoder
 from streamrec.messages.replies import Reply, RequestError
 from streamrec.messages.requests import Request
 from streamrec.stream.merge import Record
+from streamrec.stream.meters import Meters
 from streamrec.stream.outbox import Outbox
 from streamrec.stream.rejections import rejection_of
 from streamrec.stream.routing import Route, Router, header_fields
 from streamrec.stream.topics import REJECTED
+
+SEND_SECONDS = 10  # a send to a reply topic that has just been deleted would hang for minutes
+MAX_HEADER_BYTES = 4096  # of each one echoed on the error that stands in for a reply
+
+log = logging.getLogger(__name__)
 
 
 class Responder:
@@ -27,13 +35,14 @@ class Responder:
         self,
         engine: Engine,
         outbox: Outbox,
+        meters: Meters,
         finish: Callable[[Record], None],
         crash: Callable[[BaseException], None],
     ) -> None:
         self.engine, self.outbox, self._finish, self._crash = engine, outbox, finish, crash
         self.clips = Pool(engine.settings, 1)  # of its own, so that no clip waits behind uploads
         self.router = Router(engine.settings)
-        self.reply_seconds: deque[float] = deque(maxlen=1000)
+        self._meters = meters
         self._decoder = Decoder(Request)
         self._waiting: dict[asyncio.Future[None], Request] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -53,8 +62,10 @@ class Responder:
             if (age := 1000 * time.time() - record.timestamp) > request.timeout_ms:
                 message = f"picked up {age:.0f} ms after it was sent, past its `timeout_ms`"
                 raise RequestError("expired", message)
+            if len(record.value) > (settings := self.engine.settings).max_record_bytes:
+                raise RequestError("too_large", f"the request is over {settings.max_audio_mb} MB")
         except RequestError as error:
-            await self._send(record, route, error.reply(request.id, request.user))
+            await self._fail(record, route, error.reply(request.id, request.user))
             return
         if request.clip or self.engine.awaited(request):
             self._set_aside(self._answer(record, route, request))
@@ -63,7 +74,13 @@ class Responder:
 
     async def answer(self, request: Request, received: float) -> Reply:
         """Return the reply, once the events in `after` are applied or `wait_ms` has passed."""
-        started, clip = time.perf_counter(), None
+        started = time.perf_counter()
+        reply = await self._reply(request, received)
+        self._meters.answered(reply, time.perf_counter() - started)
+        return reply
+
+    async def _reply(self, request: Request, received: float) -> Reply:
+        clip = None
         if request.clip:
             try:
                 clip = await asyncio.wrap_future(self.clips.analyse_clip(request.clip))
@@ -77,9 +94,7 @@ class Responder:
                     await asyncio.wait_for(applied, request.wait_ms / 1000)
             finally:
                 del self._waiting[applied]
-        reply = self.engine.answer(request, received, clip)
-        self.reply_seconds.append(time.perf_counter() - started)
-        return reply
+        return self.engine.answer(request, received, clip)
 
     def wake(self) -> None:
         """Release the requests whose events have now been applied."""
@@ -95,7 +110,7 @@ class Responder:
         if not (request_id := fields.readable("id")):
             topic = self.engine.settings.prefix + REJECTED
             sent = await self.outbox.send(topic, None, rejection_of(record, bad.reason, None))
-            sent.add_done_callback(partial(self._on_sent, record))
+            sent.add_done_callback(partial(self._on_sent, record, None))
             return
         route, partition = (
             self.router.default_route(record.headers),
@@ -105,20 +120,49 @@ class Responder:
             wanted = fields.readable("reply_to"), abs(int(partition)) if partition else None
             route = await self.router.route(record.headers, *wanted)
         reply = RequestError("invalid", bad.reason).reply(request_id, fields.readable("user"))
+        await self._fail(record, route, reply)
+
+    async def _fail(self, record: Record, route: Route, reply: Reply) -> None:
+        self._meters.count(reply)
         await self._send(record, route, reply)
 
     async def _send(self, record: Record, route: Route, reply: Reply) -> None:
         key = reply.user or reply.id
-        sent = await self.outbox.send(route.topic, key, reply, route.partition, route.headers)
-        sent.add_done_callback(partial(self._on_sent, record))
+        sending = self.outbox.send(route.topic, key, reply, route.partition, route.headers)
+        try:
+            if route.topic == self.router.default:
+                sent = await sending
+            else:
+                async with asyncio.timeout(SEND_SECONDS):
+                    sent = await sending
+        except Exception as error:
+            self._set_aside(self._send_excuse(record, reply, error))
+        else:
+            sent.add_done_callback(partial(self._on_sent, record, reply))
 
-    def _on_sent(self, record: Record, sent: "asyncio.Future[Any]") -> None:
+    def _on_sent(self, record: Record, reply: Reply | None, sent: "asyncio.Future[Any]") -> None:
         if sent.cancelled():
             return
-        if error := sent.exception():
-            self._crash(error)
-        else:
+        if not (error := sent.exception()):
             self._finish(record)
+        elif reply:
+            self._set_aside(self._send_excuse(record, reply, error))
+        else:
+            self._crash(error)
+
+    async def _send_excuse(self, record: Record, reply: Reply, error: BaseException) -> None:
+        """Stand in for a reply that Kafka refuses. Left open, it would stop worker after worker."""
+        log.debug("the reply to %r was not delivered: %r", reply.id, error)
+        if isinstance(error, MessageSizeTooLargeError):
+            excuse = RequestError("too_large", "the reply is too large for Kafka; lower `count`")
+        else:
+            excuse = RequestError("internal", f"Kafka refused the reply ({type(error).__name__})")
+        self._meters.count(reply := excuse.reply(reply.id, reply.user))
+        route = self.router.default_route(record.headers)
+        headers = {key: v for key, v in route.headers if len(v or b"") <= MAX_HEADER_BYTES}
+        key = reply.user or reply.id
+        await (await self.outbox.send(route.topic, key, reply, None, list(headers.items())))
+        self._finish(record)
 
     def _set_aside(self, work: Coroutine[Any, Any, None]) -> None:
         def done(task: asyncio.Task[None]) -> None:

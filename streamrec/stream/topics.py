@@ -1,9 +1,11 @@
 """The topics, their settings, and making the missing ones."""
 
 import asyncio
+import logging
 from typing import NamedTuple
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
 from streamrec.errors import StreamrecError
@@ -11,6 +13,7 @@ from streamrec.messages import events
 from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import BaseEvent
 from streamrec.settings import Settings
+from streamrec.stream.gaps import refuse_gaps
 
 REQUESTS, RECOMMENDATIONS, REJECTED, ANALYSES = (
     "requests",
@@ -21,6 +24,9 @@ REQUESTS, RECOMMENDATIONS, REJECTED, ANALYSES = (
 AUDIO = "audio"
 DAY_MS = 86_400_000
 FOREVER = -1
+MAX_EVENT_BYTES = 1 << 20
+
+log = logging.getLogger(__name__)
 
 
 class Topic(NamedTuple):
@@ -73,14 +79,39 @@ async def ensure_topics(admin: AIOKafkaAdminClient, settings: Settings) -> None:
         topics.append(topic)
     response = await admin.create_topics(topics)
     refused = {
-        name: for_code(code).__name__
+        name: for_code(code)
         for name, code, *_ in response.topic_errors
         if code not in (0, TopicAlreadyExistsError.errno)
     }
     if refused:
+        causes = ", ".join({error.__name__ for error in refused.values()})
         raise StreamrecError(
-            f"these topics are missing and can't be created ({', '.join(set(refused.values()))}): "
-            f"{', '.join(refused)}. Ask for them, or for the right to create them."
+            f"these topics are missing and can't be created ({causes}): "
+            f"{', '.join(sorted(refused))}. `streamrec topics` prints what to ask for."
         )
     while not {topic.name for topic in topics} <= set(await admin.list_topics()):
         await asyncio.sleep(0.05)
+
+
+async def check_topics(admin: AIOKafkaAdminClient, settings: Settings) -> None:
+    """Refuse event topics that are compacted, and warn of those that trust clients' clocks.
+
+    A topic whose settings may not be read passes.
+    """
+    names = [settings.prefix + name for name in (*FED, AUDIO, REQUESTS)]
+    topics = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
+    compacted, misdated = [], []
+    for response in await admin.describe_configs(topics):
+        for _, _, _, name, entries in response.resources:
+            config = {key: value for key, value, *_ in entries}
+            if "compact" in config.get("cleanup.policy", ""):
+                compacted.append(f"{name} is compacted, and needs cleanup.policy=delete")
+            if config.get("message.timestamp.type") == "CreateTime":
+                misdated.append(name)
+    refuse_gaps(compacted, settings)
+    if misdated:
+        log.warning(
+            "set message.timestamp.type=LogAppendTime on %s, or clients' clocks decide "
+            "what Kafka deletes and which requests expire",
+            ", ".join(sorted(misdated)),
+        )

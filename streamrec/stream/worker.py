@@ -6,8 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Coroutine
-from contextlib import suppress
-from pathlib import Path
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from streamrec.audio.pool import Pool
@@ -16,17 +15,19 @@ from streamrec.engine.rehearsal import rehearse
 from streamrec.plugin.discovery import discover
 from streamrec.settings import Settings
 from streamrec.stream.app import App
-from streamrec.stream.connection import admin_client
-from streamrec.stream.feed import Feed, event_partitions
+from streamrec.stream.connection import admin_client, explained
+from streamrec.stream.feed import Feed
 from streamrec.stream.group_feed import GroupFeed
 from streamrec.stream.learner import Learner
-from streamrec.stream.merge import Delivery, Record
+from streamrec.stream.merge import Delivery, Place, Record
+from streamrec.stream.meters import Meters
 from streamrec.stream.outbox import Outbox
 from streamrec.stream.rejections import Rejections, rejection_of
 from streamrec.stream.responder import Responder
-from streamrec.stream.store import Store
-from streamrec.stream.topics import ANALYSES, AUDIO, REJECTED, REQUESTS, ensure_topics
+from streamrec.stream.snapshots import Snapshots
+from streamrec.stream.topics import ANALYSES, AUDIO, REJECTED, REQUESTS
 from streamrec.stream.uploads import analyse_record
+from streamrec.stream.watch import Watch
 
 # How long one batch may keep the loop: while requests wait behind it, and before any do.
 BATCH_SECONDS, CATCH_UP_BATCH_SECONDS = 0.005, 0.03
@@ -43,17 +44,20 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.store = Store(Path(settings.data_dir))
         self.found = discover(settings)
         self.engine = Engine(settings, live=True, found=self.found)
         self.learner = Learner(self.engine, Rejections(settings))
+        self.snapshots = Snapshots(self.learner)
+        self.meters = Meters()
         self.app = App(settings)
         self.outbox = Outbox(self.app.producer)
         self.requests = GroupFeed(settings, REQUESTS, batch=20, most_open=5000)
-        self.responder = Responder(self.engine, self.outbox, self.requests.finish, self.crash)
+        self.responder = Responder(
+            self.engine, self.outbox, self.meters, self.requests.finish, self.crash
+        )
         self.learner.on_applied.append(self.responder.wake)
         self.recent_rejections = self.learner.rejections.recent
-        self.reply_seconds = self.responder.reply_seconds
+        self.reply_seconds = self.meters.reply_seconds
         self.pool = Pool(settings, settings.audio_processes, niceness=10)
         self.uploads = GroupFeed(settings, AUDIO, batch=1, most_open=self.pool.size + 1)
         self.feed: Feed | None = None
@@ -62,9 +66,7 @@ class Worker:
         self._to_analyser = self.app.batch_agent("audio", self._analyse, self.crash)
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._snapshot_lock = asyncio.Lock()
-        self._saved_positions: dict[Any, int] = {}
-        self._state_is_whole = True
+        self._connections = AsyncExitStack()
 
     @property
     def healthy(self) -> bool:
@@ -94,48 +96,52 @@ class Worker:
 
     def crash(self, error: BaseException) -> None:
         if not self._ended.done():
-            self._ended.set_exception(error)
-
-    async def snapshot(self) -> None:
-        async with self._snapshot_lock:
-            positions = dict(self.learner.positions)
-            if positions != self._saved_positions and self._state_is_whole:
-                self.engine.host.settle()
-                if await self.store.write(self.learner.save):
-                    self._saved_positions = positions
+            self._ended.set_exception(explained(error))
 
     async def _start(self) -> None:
-        await asyncio.to_thread(self._restore)
-        async with admin_client(self.settings, patience=math.inf) as admin:
-            await ensure_topics(admin, self.settings)
-            feed = Feed(self.settings, await event_partitions(admin, self.settings))
+        settings, learner = self.settings, self.learner
+        await asyncio.to_thread(rehearse, settings, self.found)
+        admin = await self._connections.enter_async_context(admin_client(settings, math.inf))
+        watch, feed = Watch(settings, admin), Feed(settings, admin)
+        await watch.prepare()
+        await feed.connect()
+        self._connections.push_async_callback(feed.stop)
+        await asyncio.to_thread(self.snapshots.restore, await feed.survey())
+        _calm_the_collector()
         await self.app.start()
-        await feed.start(self.learner.positions)
-        self.feed, self._saved_positions = feed, dict(self.learner.positions)
+        self._connections.push_async_callback(self.app.stop)
+        extent = await feed.survey()  # anew, since restoring can take minutes
+        learner.move_to(feed.seek(learner.place(), extent))
+        self.feed = feed
         self._spawn(feed.run(self._to_learner))
-        self._spawn(self.learner.rejections.run(self.outbox, self._owns_first_partition))
-        self._spawn(self._snapshot_often())
+        self._spawn(watch.run(feed, (self.requests, self.uploads)))
+        self._spawn(learner.rejections.run(self.outbox, self._leads))
+        self._spawn(self.snapshots.keep())
+        self._spawn(self.snapshots.share(self._leads))
         self._spawn(self._advance_plugins())
-        while feed.lag(self.learner.positions) > CAUGHT_UP:
-            await asyncio.sleep(0.05)
-        log.info("caught up with %s; taking requests", self.settings.broker)
+        await self._catch_up(feed)
+        log.info("caught up with %s; taking requests", settings.broker)
         self._spawn(self.uploads.run(self._to_analyser))
         await self.requests.run(self._to_responder)
 
-    def _restore(self) -> None:
-        rehearse(self.settings, self.found)
-        if state := self.store.read():
-            self.learner.load(state)
-        gc.collect()
-        gc.freeze()  # what is here now stays, so the collector needn't walk it again
-        gc.set_threshold(50_000, 20, 100)
+    async def _catch_up(self, feed: Feed) -> None:
+        """Wait until all that was there at the start is applied, and little has come since."""
+        backlog = [(partition, cursor, cursor.end) for partition, cursor in feed.cursors.items()]
+        while feed.lag(self.learner.positions) > CAUGHT_UP or any(
+            feed.cursors.get(partition) is cursor and self.learner.positions[partition] < end
+            for partition, cursor, end in backlog
+        ):
+            await asyncio.sleep(0.05)
 
-    async def _learn(self, delivery: Delivery) -> None:
+    async def _learn(self, delivery: Delivery | Place) -> None:
         assert self.feed
+        if isinstance(delivery, Place):
+            self.learner.move_to(delivery)
+            return
         started = time.perf_counter()
-        self._state_is_whole = False
         self.learner.apply(delivery)
-        self._state_is_whole = True
+        if delivery.runs and self.requests.joined:
+            self.meters.visible.observe(time.time() - delivery.runs[0][0].timestamp / 1000)
         seconds, size = time.perf_counter() - started, sum(map(len, delivery.runs))
         allowed = BATCH_SECONDS if self.requests.joined else CATCH_UP_BATCH_SECONDS
         if seconds > allowed or size == self.feed.batch_size:
@@ -161,13 +167,9 @@ class Worker:
         await (await self.outbox.send(prefix + ANALYSES, analysis.track, analysis))
         self.uploads.finish(record)
 
-    def _owns_first_partition(self) -> bool:
-        return any(partition.partition == 0 for partition in self.requests.owned)
-
-    async def _snapshot_often(self) -> None:
-        while True:
-            await asyncio.sleep(self.settings.snapshot_seconds)
-            await asyncio.shield(self.snapshot())
+    def _leads(self) -> bool:
+        """Whether this is the one worker that publishes rejections and shares its snapshots."""
+        return self.requests.leads and self.feed is not None and self.feed.healthy
 
     async def _advance_plugins(self) -> None:
         """Keep rebuilds and refits moving while no events arrive."""
@@ -187,15 +189,22 @@ class Worker:
         """Snapshot without waiting for the broker, which may be away for good."""
         for task in self._tasks:
             task.cancel()
+        leads = self._leads() and not (self._ended.cancelled() or self._ended.exception())
+        leaving = asyncio.create_task(self._leave())
         if self.feed:
-            leaving = asyncio.create_task(self._leave(self.feed))
-            await self.snapshot()
-            await asyncio.wait([leaving], timeout=STOP_SECONDS)
+            await self.snapshots.close(leads)
+        await asyncio.wait([leaving], timeout=STOP_SECONDS)
         self.pool.close()
         self.responder.clips.close()
         self.engine.host.close()
 
-    async def _leave(self, feed: Feed) -> None:
-        for step in (self.requests.leave, self.uploads.leave, feed.stop, self.app.stop):
+    async def _leave(self) -> None:
+        for step in (self.requests.leave, self.uploads.leave, self._connections.aclose):
             with suppress(Exception):  # it is on its way out, and the next step must still run
                 await step()
+
+
+def _calm_the_collector() -> None:
+    gc.collect()
+    gc.freeze()  # what is here now stays, so the collector needn't walk it again
+    gc.set_threshold(50_000, 20, 100)

@@ -12,3 +12,7 @@ def json_response(body: object, status: int = 200) -> web.Response:
     return web.Response(
         body=msgspec.json.encode(body), status=status, content_type="application/json"
     )
+
+
+def refusal(status: int, message: str) -> web.Response:
+    return json_response({"error": message}, status)

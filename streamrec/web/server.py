@@ -1,14 +1,20 @@
-"""The HTTP server: probes and totals."""
+"""The HTTP server: probes, totals, metrics and export."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from itertools import islice
 
+import msgspec
 from aiohttp import web
 
-from streamrec.ports import LOOPBACK, port_error
+from streamrec.ports import port_error
 from streamrec.stream.worker import Worker
-from streamrec.web import api
-from streamrec.web.common import WORKER, json_response
+from streamrec.web import api, metrics
+from streamrec.web.common import WORKER, json_response, refusal
+from streamrec.web.guard import guard
+
+EXPORTED_AT_ONCE = 500  # events, between which other work gets its turn
 
 routes = web.RouteTableDef()
 
@@ -28,21 +34,42 @@ async def ready(request: web.Request) -> web.Response:
 @routes.get("/stats")
 async def stats(request: web.Request) -> web.Response:
     totals = request.app[WORKER].stats()
-    return json_response(totals) if totals else json_response({"error": "still starting"}, 503)
+    return json_response(totals) if totals else refusal(503, "the worker is still starting")
+
+
+@routes.get("/export")
+async def export(request: web.Request) -> web.StreamResponse:
+    worker = request.app[WORKER]
+    if not (user := request.query.get("user")):
+        return refusal(400, "name the listener: /export?user=ID")
+    if not worker.requests.joined:
+        return refusal(503, "the worker is still catching up, so an export would be incomplete")
+    events, encoder = worker.engine.export(user), msgspec.json.Encoder()
+    response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+    await response.prepare(request)
+    while piece := list(islice(events, EXPORTED_AT_ONCE)):
+        await response.write(encoder.encode_lines(piece))
+        await asyncio.sleep(0)
+    return response
+
+
+def application(worker: Worker) -> web.Application:
+    app = web.Application(middlewares=[guard], client_max_size=worker.settings.max_record_bytes)
+    app[WORKER] = worker
+    app.add_routes(routes)
+    metrics.install(app)
+    api.install(app)
+    return app
 
 
 @asynccontextmanager
 async def serving(worker: Worker) -> AsyncIterator[None]:
-    app = web.Application()
-    app[WORKER] = worker
-    app.add_routes(routes)
-    api.install(app)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(application(worker), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         port = worker.settings.http_port
         try:
-            await web.TCPSite(runner, LOOPBACK, port).start()
+            await web.TCPSite(runner, worker.settings.http_host, port).start()
         except OSError as error:
             raise port_error(port, "--http-port", error) from None
         yield

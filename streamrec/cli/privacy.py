@@ -1,0 +1,93 @@
+"""`erase` and `export`."""
+
+import sys
+import uuid
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated
+from urllib.parse import quote
+
+from typer import Argument, Option
+
+from streamrec.cli._worker_http import get
+from streamrec.cli.logs import start_logging
+from streamrec.cli.options import Broker, HttpPort, Json, Prefix, WorkerUrl
+from streamrec.cli.output import plain, print_json
+from streamrec.errors import StreamrecError
+from streamrec.messages.events import User
+from streamrec.messages.replies import ProfileSummary
+from streamrec.messages.values import MAX_ID
+from streamrec.settings import Settings, load_settings
+
+Listener = Annotated[str, Argument(help="The listener's id.")]
+
+CAVEATS = (
+    "Other workers apply it as they read it, and within an hour no snapshot holds the listener.",
+    "Their raw events, requests and replies leave Kafka with each topic's retention.",
+    "Weights that all listeners share are not unlearned.",
+)
+
+
+def erase(
+    user: Listener,
+    wait: Annotated[int, Option(min=1, max=60, help="Seconds to wait for a worker.")] = 30,
+    broker: Broker = None,
+    prefix: Prefix = None,
+    json: Json = False,
+) -> None:
+    """Erase a listener, and print a receipt once a worker has done so."""
+    import asyncio
+
+    _check(user)
+    settings = load_settings(broker=broker, prefix=prefix)
+    start_logging(settings)
+    erasure = f"erase-{uuid.uuid4().hex}"
+    left = asyncio.run(_erase(settings, user, erasure, wait))
+    time, later = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", left.plays + left.ratings
+    if json:
+        receipt = {"user": user, "id": erasure, "confirmed": time, "later_events": later}
+        print_json(receipt | {"notes": CAVEATS})
+        return
+    print(f"Erased {plain(user)}. A worker confirmed it at {time} (receipt {erasure}).")
+    if later:
+        print(f"  {later} of their plays and ratings are dated after the erasure, and remain.")
+    for caveat in CAVEATS:
+        print(f"  {caveat}")
+
+
+def export(user: Listener, http_port: HttpPort = None, url: WorkerUrl = None) -> None:
+    """Print all that a worker holds about a listener, as JSON Lines that `import` takes back."""
+    _check(user)
+    lines, settings = 0, load_settings(http_port=http_port)
+    with get(settings, url, f"/export?user={quote(user, safe='')}") as response:
+        while piece := response.read(1 << 16):
+            sys.stdout.buffer.write(piece)
+            lines += piece.count(b"\n")
+    print(f"{lines:,} messages" if lines else f"nothing is held of {plain(user)}", file=sys.stderr)
+
+
+async def _erase(settings: Settings, user: str, erasure: str, seconds: int) -> ProfileSummary:
+    """Return what is left of the listener once the erasure has been applied."""
+    from streamrec.stream.client import AsyncClient, NoReply
+
+    reply, waiting = None, 1000 * seconds
+    async with AsyncClient(settings) as client:
+        await client.publish(User(user, erase=True, id=erasure))
+        with suppress(NoReply):
+            reply = await client.recommend(
+                user, profile=True, after=[erasure], wait_ms=waiting, timeout_ms=waiting
+            )
+    if not reply or not reply.profile or any(n.startswith("`after`") for n in reply.notes):
+        raise StreamrecError(
+            "the erasure is in Kafka, but no worker has confirmed it. "
+            "It takes effect when one reads it; run this again then for a receipt."
+        )
+    return reply.profile
+
+
+def _check(user: str) -> None:
+    if not 1 <= len(user) <= MAX_ID or any("\ud800" <= letter <= "\udfff" for letter in user):
+        raise StreamrecError(f"a listener's id is text of 1 to {MAX_ID} characters.")
+
+
+COMMANDS = {"erase": erase, "export": export}
