@@ -1,8 +1,5 @@
-"""JSON Schemas, generated from the structs. Run it with a folder to write them there."""
+"""JSON Schemas, generated from the structs."""
 
-import json
-import sys
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -10,32 +7,58 @@ import msgspec
 from streamrec.messages.decoding import TYPES
 from streamrec.messages.replies import Rejection, Reply
 
-STRUCTS: dict[str, Any] = TYPES | {"reply": Reply, "rejection": Rejection}
+Schema = dict[str, Any]
+
+OUTGOING: dict[str, Any] = {"reply": Reply, "rejection": Rejection}
+STRUCTS: dict[str, Any] = TYPES | OUTGOING
+COMPONENT = "#/components/schemas/{name}"
+
+# What the structs check in code: exactly one of these fields is given, with such a value.
+ONE_OF: dict[str, Schema] = {
+    "Rating": {"rating": {"type": "number"}, "liked": {"type": "boolean"}, "clear": {"const": True}},
+    "AudioSource": {"data": {"type": "string"}, "uri": {"type": "string"}},
+}
 
 
-def schema(name: str) -> dict[str, Any]:
+def schema(name: str) -> Schema:
     """Return the schema of one message, as it is accepted on its topic."""
-    generated = msgspec.json.schema(STRUCTS[name])
-    for struct in generated["$defs"].values():
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$ref": f"#/$defs/{STRUCTS[name].__name__}",
+        "$defs": _definitions(name, "#/$defs/{name}"),
+    }
+
+
+def components() -> dict[str, Schema]:
+    """Return every struct's schema by its class's name, for an OpenAPI or AsyncAPI file."""
+    # Where a request and an event share a struct, the event's more lenient schema stands.
+    names = sorted(STRUCTS, key=lambda name: name != "request")
+    return {k: v for name in names for k, v in _definitions(name, COMPONENT).items()}
+
+
+def reference(name: str) -> Schema:
+    """Return the pointer to a message's schema among `components`."""
+    return {"$ref": COMPONENT.format(name=STRUCTS[name].__name__)}
+
+
+def _definitions(name: str, template: str) -> dict[str, Schema]:
+    definitions = msgspec.json.schema_components([STRUCTS[name]], ref_template=template)[1]
+    if name in OUTGOING:
+        return definitions
+    for title, struct in definitions.items():
         struct["required"] = [field for field in struct["required"] if field != "type"]
         if name != "request":
-            struct.pop("additionalProperties", None)
+            del struct["additionalProperties"]  # an event's unknown fields are ignored
         for field, rule in struct["properties"].items():
-            if field not in struct["required"] and name in TYPES:
-                choices = rule.setdefault("anyOf", [_take_constraints(rule)])
-                choices += [] if {"type": "null"} in choices else [{"type": "null"}]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | generated
+            if field not in struct["required"] and field != "type":
+                _allow_null(rule)
+        if choices := ONE_OF.get(title):
+            struct["oneOf"] = [{"required": [f], "properties": {f: v}} for f, v in choices.items()]
+    return definitions
 
 
-def _take_constraints(rule: dict[str, Any]) -> dict[str, Any]:
-    return {key: rule.pop(key) for key in list(rule) if key not in ("default", "anyOf")}
-
-
-def write_schemas(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in STRUCTS:
-        (folder / f"{name}.json").write_text(json.dumps(schema(name), indent=2) + "\n")
-
-
-if __name__ == "__main__":
-    write_schemas(Path(sys.argv[1]))
+def _allow_null(rule: Schema) -> None:
+    if "anyOf" not in rule:
+        rule["anyOf"] = [{key: rule.pop(key) for key in list(rule) if key != "default"}]
+    if {"type": "null"} not in rule["anyOf"]:
+        rule["anyOf"].append({"type": "null"})

@@ -14,7 +14,8 @@ from streamrec.stream.connection import admin_client
 from streamrec.stream.outbox import Headers
 from streamrec.stream.topics import RECOMMENDATIONS, REQUESTS
 
-CORRELATION = "kafka_correlationId"
+CORRELATION, TOPIC, PARTITION = "kafka_correlationId", "kafka_replyTopic", "kafka_replyPartition"
+STANDING_IN = {CORRELATION: "id", TOPIC: "reply_to", PARTITION: "reply_partition"}
 ECHOED = (CORRELATION, "traceparent", "tracestate")
 NEST_DONE = "kafka_nest-is-disposed", b"\x01"
 FRESH_SECONDS, RECHECK_SECONDS = 30.0, 0.5  # how long a topic counts as there, and as missing
@@ -33,9 +34,9 @@ def header_fields(headers: Headers) -> dict[str, Any]:
     if correlation := given.get(CORRELATION):
         is_text = correlation.isascii() and correlation.decode().isprintable()
         fields["id"] = correlation.decode() if is_text else correlation.hex()
-    if topic := given.get("kafka_replyTopic"):
+    if topic := given.get(TOPIC):
         fields["reply_to"] = topic.decode(errors="replace")
-    if partition := given.get("kafka_replyPartition"):  # NestJS sends digits, Spring an int32
+    if partition := given.get(PARTITION):  # NestJS sends digits, Spring an int32
         as_text = partition[:10].isdigit()
         fields["reply_partition"] = (
             int(partition[:10]) if as_text else int.from_bytes(partition[:8])
