@@ -15,7 +15,11 @@ COMPONENT = "#/components/schemas/{name}"
 
 # What the structs check in code: exactly one of these fields is given, with such a value.
 ONE_OF: dict[str, Schema] = {
-    "Rating": {"rating": {"type": "number"}, "liked": {"type": "boolean"}, "clear": {"const": True}},
+    "Rating": {
+        "rating": {"type": "number"},
+        "liked": {"type": "boolean"},
+        "clear": {"const": True},
+    },
     "AudioSource": {"data": {"type": "string"}, "uri": {"type": "string"}},
 }
 
@@ -42,7 +46,9 @@ def reference(name: str) -> Schema:
 
 
 def _definitions(name: str, template: str) -> dict[str, Schema]:
-    definitions = msgspec.json.schema_components([STRUCTS[name]], ref_template=template)[1]
+    _, generated = msgspec.json.schema_components([STRUCTS[name]], ref_template=template)
+    # Through JSON, so that tuples among the defaults become arrays.
+    definitions = msgspec.json.decode(msgspec.json.encode(generated), type=dict[str, Schema])
     if name in OUTGOING:
         return definitions
     for title, struct in definitions.items():

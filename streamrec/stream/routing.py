@@ -17,6 +17,7 @@ from streamrec.stream.topics import RECOMMENDATIONS, REQUESTS
 CORRELATION, TOPIC, PARTITION = "kafka_correlationId", "kafka_replyTopic", "kafka_replyPartition"
 STANDING_IN = {CORRELATION: "id", TOPIC: "reply_to", PARTITION: "reply_partition"}
 ECHOED = (CORRELATION, "traceparent", "tracestate")
+MOST_ECHOED_BYTES = 32_768  # a request may be far larger than a reply topic takes
 NEST_DONE = "kafka_nest-is-disposed", b"\x01"
 FRESH_SECONDS, RECHECK_SECONDS = 30.0, 0.5  # how long a topic counts as there, and as missing
 
@@ -32,8 +33,8 @@ def header_fields(headers: Headers) -> dict[str, Any]:
     """Return the request fields that headers stand in for."""
     given, fields = dict(headers), dict[str, Any]()
     if correlation := given.get(CORRELATION):
-        is_text = correlation.isascii() and correlation.decode().isprintable()
-        fields["id"] = correlation.decode() if is_text else correlation.hex()
+        text = correlation.decode(errors="surrogateescape")  # which no printable text holds
+        fields["id"] = text if text.isprintable() else correlation.hex()
     if topic := given.get(TOPIC):
         fields["reply_to"] = topic.decode(errors="replace")
     if partition := given.get(PARTITION):  # NestJS sends digits, Spring an int32
@@ -55,7 +56,8 @@ class Router:
         self._checked = -FRESH_SECONDS
 
     def default_route(self, headers: Headers) -> Route:
-        return Route(self.default, None, [header for header in headers if header[0] in ECHOED])
+        echoed = {n: v for n, v in headers if n in ECHOED and len(v or b"") <= MOST_ECHOED_BYTES}
+        return Route(self.default, None, list(echoed.items()))
 
     async def route(self, headers: Headers, topic: str | None, partition: int | None) -> Route:
         """Return the route that a request asks for, or raise RequestError if it is a bad one."""

@@ -10,7 +10,7 @@ from streamrec.state.state import State
 
 SHOWN = 6
 SHORT, LONG = MAIN - 1, MAIN + 1  # horizons: by default, half-lives of a day and of twelve weeks
-SURPRISE = 1.5  # standard deviations above its usual plays, for a track to be rising
+SURPRISE = 2  # standard deviations above its usual plays, for a track to be rising
 
 
 def charts(state: State) -> dict[str, Any]:
@@ -30,8 +30,10 @@ def charts(state: State) -> dict[str, Any]:
 def _chart(
     state: State, tracks: Array, ranks: Array, floor: float, values: Array
 ) -> list[dict[str, Any]]:
+    """Choose the tracks by `ranks`, and list them by the `values` that are shown."""
     catalogue, best = state.catalogue, np.argsort(-ranks, kind="stable")[:SHOWN]
     best = best[ranks[best] > floor]
+    best = best[np.argsort(-values[best], kind="stable")]
     return [
         {"title": catalogue.title(track), "artist": catalogue[track].artists, "value": value}
         for track, value in zip(tracks[best].tolist(), values[best].round(1).tolist(), strict=True)

@@ -71,7 +71,9 @@ def _stats() -> Schema:
     return _object(events={"type": "object", "additionalProperties": COUNT}, **totals)
 
 
-def _post(name: str, summary: str, body: Schema, responses: dict[int, tuple[str, Schema]]) -> Schema:
+def _post(
+    name: str, summary: str, body: Schema, responses: dict[int, tuple[str, Schema]]
+) -> Schema:
     return {
         "operationId": name,
         "summary": summary,

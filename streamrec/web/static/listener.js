@@ -79,7 +79,7 @@ async function play(listener, track, skipped) {
 function contextMenu([key, values]) {
   const options = values.map((value) => new Option(value, value, false, context.get(key) === value));
   const onchange = ({ target }) => (target.value ? context.set(key, target.value) : context.delete(key));
-  const menu = el("select", { onchange, ariaLabel: key }, new Option("as it is", ""), ...options);
+  const menu = el("select", { onchange, ariaLabel: key }, new Option("current", ""), ...options);
   return el("label", {}, key[0].toUpperCase() + key.slice(1), menu);
 }
 
