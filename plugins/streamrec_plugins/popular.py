@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from streamrec import Query, Recommender, Scores, hookimpl
+from streamrec import Config, Query, Recommender, Scores, hookimpl
 from streamrec.toolkit import Array, kernel
 
 WIDTH = 40
@@ -23,6 +23,7 @@ class Popular(Recommender):
     signals = {"hours": 0.0, "day": 0.0, "week": 0.3, "season": 0.0, "ever": 0.0, "plays": 0.0}
 
     def recommend(self, query: Query) -> Scores:
+        self.read_options(query, Config)
         scores = query.popular(query.width(WIDTH))
         scores.reason = lambda _: "popular now"
         scores.signals = partial(self._signals, query.time)

@@ -71,7 +71,7 @@ class Ingest(Saved):
         self._grow()
         start = 0
         # The ranker is asked about an event just before the event is applied.
-        for sample in self.trainer.sample_places(len(rows)):
+        for sample in self.trainer.sample_places(rows["kind"]):
             self._record(listeners[start:sample], rows[start:sample], listens.dated[start:sample])
             self.trainer.study(int(listeners[sample]), rows[sample])
             start = sample

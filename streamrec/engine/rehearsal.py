@@ -14,7 +14,10 @@ TRACKS, LISTENERS, PLAYS = 24, 5, 150
 def rehearse(settings: Settings, found: Found) -> None:
     """Users' plugins are left out: they might be slow, or have side effects."""
     inline = Found({name: kind for name, kind in found.recommenders.items() if kind.inline})
-    engine = Engine(msgspec.structs.replace(settings, history_limit=25), found=inline)
+    config = {name: table for name, table in settings.config.items() if name in inline.recommenders}
+    engine = Engine(
+        msgspec.structs.replace(settings, history_limit=25, config=config), found=inline
+    )
     events: list[Event] = [
         Track(f"t{n}", f"title {n}", f"a{n % 6}", f"b{n % 6}", (f"g{n % 3}",))
         for n in range(TRACKS)

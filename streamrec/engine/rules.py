@@ -55,8 +55,10 @@ class Rules:
     def admits_unknown(self, track: str) -> bool:
         """Return whether a candidate of which nothing is known may be given."""
         request, wanted = self.request, self.request.filter or Filter()
-        limits = wanted.min_duration_ms, wanted.max_duration_ms, wanted.explicit
-        needs_facts = wanted.tags or wanted.artists or limits != (None, None, None)
+        limits = wanted.min_duration_ms, wanted.max_duration_ms
+        needs_facts = (
+            wanted.tags or wanted.artists or limits != (None, None) or wanted.explicit is False
+        )
         return not (needs_facts or track in request.exclude or track in request.seeds)
 
     def best_format(self, track: int) -> Format | None:
@@ -84,10 +86,8 @@ class Rules:
             tests.append(lambda tracks: catalogue.duration_ms[tracks] >= shortest)
         if (longest := wanted.max_duration_ms) is not None:
             tests.append(lambda tracks: catalogue.duration_ms[tracks] <= longest)
-        if wanted.explicit is not None:
-            tests.append(
-                lambda tracks: catalogue.explicit[tracks] == (1 if wanted.explicit else -1)
-            )
+        if wanted.explicit is False:
+            tests.append(lambda tracks: catalogue.clean[tracks])
         return tests
 
     def _scope(self) -> Array | None:

@@ -13,20 +13,21 @@ from streamrec.plugin.host import Host
 from streamrec.plugin.query import Query
 from streamrec.state.arrays import Array, grown
 from streamrec.state.contexts import context_at
-from streamrec.state.history import CLEARED, SKIP, is_play
+from streamrec.state.history import CLEARED, PLAY, SKIP
 from streamrec.state.saving import Saved
 from streamrec.state.state import State
 from streamrec.state.tally import top
 
 # A sample costs as much as a request, so they thin out as the ranker learns.
-DENSEST, THINNEST = 6, 2000  # events per sample
+DENSEST, THINNEST = 6, 3000  # events per sample
 THINNING = 90_000  # events over which the spacing first doubles
+RATED = 0.08  # of the usual thinning, after a rating: they are rarer and more deliberate
 
-MEMORY = 6000  # samples kept to learn from again
+MEMORY = 4000  # samples kept to learn from again
 RIVALS, BYSTANDERS = 23, 8  # the best-scored wrong tracks of a sample, and a draw of the rest
 GROUP = 1 + RIVALS + BYSTANDERS
 GROUPS_PER_STEP = 32
-SAMPLES_PER_STEP = 2
+SAMPLES_PER_STEP = 3
 HIT_RATE_SPAN = 1000  # samples
 
 
@@ -47,12 +48,13 @@ class Trainer(Saved):
         # How often each recommender's first ten held the track that was played.
         self.hits = dict.fromkeys([BLEND, *self.blend.names], 0.0)
 
-    def sample_places(self, count: int) -> list[int]:
-        """Return which of the next `count` events are samples."""
-        places, end = [], self.events + count
+    def sample_places(self, kinds: Array) -> list[int]:
+        """Return which of the next events, of these kinds, are samples."""
+        places, end = [], self.events + len(kinds)
         while self.next_sample < end:
-            places.append(self.next_sample - self.events)
-            spacing = min(DENSEST * (1 + (self.next_sample / THINNING) ** 2.5), THINNEST)
+            places.append(place := self.next_sample - self.events)
+            thinning = min((self.next_sample / THINNING) ** 2.5, THINNEST / DENSEST)
+            spacing = DENSEST * (1 + thinning * (1 if kinds[place] in (PLAY, SKIP) else RATED))
             # Uneven steps, or a stream with a rhythm would always be sampled on the same beat.
             self.next_sample += int(spacing) - 3 + (self.next_sample * 2654435761 >> 16) % 7
         self.events = end
@@ -69,7 +71,7 @@ class Trainer(Saved):
         heard = bool((history["track"] == track).any())
         # Every other sample is asked as `heard: exclude` asks, so that discoveries get their due.
         self.only_unheard = only_unheard = not self.only_unheard
-        if heard and (only_unheard or not is_play(kind)):
+        if heard and (only_unheard or kind != PLAY):
             return
         rules = Rules(request, self.state, listener, None, bar_heard=only_unheard)
         with Query(

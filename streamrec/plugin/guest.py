@@ -22,6 +22,7 @@ from streamrec.plugin.query import Query
 from streamrec.plugin.rebuild import PIECE, Rebuild
 from streamrec.plugin.recommender import Config, Recommender
 from streamrec.settings import Settings
+from streamrec.state.snapshot_format import check_saveable
 from streamrec.state.state import State
 
 T = TypeVar("T")
@@ -149,7 +150,10 @@ class Guest:
         if self.status != "ready" or self.lane.backlog:
             return None
         try:
-            return {"fingerprint": self.fingerprint, "state": self.recommender.save()}
+            state = self.recommender.save()
+            if not self.kind.inline:
+                check_saveable(state)
+            return {"fingerprint": self.fingerprint, "state": state}
         except Exception as error:
             self._note(error)
             return None

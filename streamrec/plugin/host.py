@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from streamrec.errors import StreamrecError
 from streamrec.messages.replies import Match
 from streamrec.plugin.batch import Batch
 from streamrec.plugin.discovery import BLEND, Found
@@ -45,6 +46,10 @@ class Host(Saved):
             name: Guest(kind, state, settings, live) for name, kind in found.recommenders.items()
         }
         self._sizes = 0, 0
+        if unknown := settings.config.keys() - {*self.guests, *self.broken, *settings.disable}:
+            raise StreamrecError(
+                f"[config.{min(unknown)}] names no plugin; see `streamrec plugins`."
+            )
         for name, cause in found.broken.items():
             log.warning("plugin %s was not loaded: %s", name, cause)
 

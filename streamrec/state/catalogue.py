@@ -99,7 +99,7 @@ class Catalogue(Saved):
 
     saved = (
         *("ids", "descriptions", "field_times", "artists", "albums", "tags", "countries"),
-        *("formats", "withdrawn", "explicit", "duration_ms", "lead_artist"),
+        *("formats", "withdrawn", "clean", "duration_ms", "lead_artist"),
     )
 
     def __init__(self) -> None:
@@ -110,7 +110,7 @@ class Catalogue(Saved):
         self.albums = Labels()  # named with their lead artist, since many are "Greatest Hits"
         self.formats = Labels()  # named by `encoding_label`
         self.withdrawn = np.zeros(0, np.bool_)
-        self.explicit = np.zeros(0, np.int8)  # 1 explicit, -1 clean, 0 not known
+        self.clean = np.zeros(0, np.bool_)  # known not to be explicit
         self.duration_ms = np.zeros(0, np.float32)  # NaN when not known
         self.lead_artist = np.zeros(0, np.int32)  # -1 when not known
 
@@ -130,7 +130,7 @@ class Catalogue(Saved):
         """Return the tracks' indices, making blank entries for the new ones."""
         tracks, old, size = self.ids.add_all(ids), len(self), len(self.ids)
         if size > old:
-            for column in ("field_times", "withdrawn", "explicit", "duration_ms", "lead_artist"):
+            for column in ("field_times", "withdrawn", "clean", "duration_ms", "lead_artist"):
                 setattr(self, column, grown(getattr(self, column), size))
             self.duration_ms[old:] = math.nan
             self.lead_artist[old:] = -1
@@ -171,7 +171,7 @@ class Catalogue(Saved):
         )
         for track, description in changed.items():
             self.withdrawn[track] = description.available is False
-            self.explicit[track] = {True: 1, False: -1, None: 0}[description.explicit]
+            self.clean[track] = description.explicit is False
             self.duration_ms[track] = description.duration_ms or math.nan
             self.lead_artist[track] = next(iter(self.artists.of_track[track]), -1)
 

@@ -22,23 +22,33 @@ class DamagedSnapshot(StreamrecError):
 
 
 def write_snapshot(file: IO[bytes], state: dict[str, Any]) -> None:
+    tree, arrays = _split(state)
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("version"), str(VERSION))
+        archive.writestr(zipfile.ZipInfo("state"), tree)
+        for number, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"arrays/{number}"), "w", force_zip64=True) as member:
+                member.write(_bytes_of(np.ascontiguousarray(array)))
+
+
+def check_saveable(state: dict[str, Any]) -> None:
+    """Raise unless the state is made of arrays and plain values."""
+    _split(state)
+
+
+def _split(state: dict[str, Any]) -> tuple[bytes, list[Array]]:
     arrays: list[Array] = []
 
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
-            raise NotImplementedError(f"a snapshot can't hold a {type(value).__name__}")
+            raise TypeError(f"a snapshot can't hold a {type(value).__name__}")
         arrays.append(value)
         header = len(arrays) - 1, np.lib.format.dtype_to_descr(value.dtype), value.shape
         return msgspec.msgpack.Ext(ARRAY, msgspec.msgpack.encode(header))
 
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("version", str(VERSION))
-        archive.writestr("state", msgspec.msgpack.encode(state, enc_hook=set_aside))
-        for number, array in enumerate(arrays):
-            with archive.open(f"arrays/{number}", "w", force_zip64=True) as member:
-                member.write(_bytes_of(np.ascontiguousarray(array)))
+    return msgspec.msgpack.encode(state, enc_hook=set_aside), arrays
 
 
 def read_snapshot(file: IO[bytes]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamrec import Batch, Query, Recommender, Scores
+from streamrec import Batch, Config, Query, Recommender, Scores
 from streamrec.toolkit import FIRST_RATING, SPAN, Array, kernel, keys_of, look_up, new_tally, place
 from streamrec_plugins.sequence import artists, embeddings, evidence
 from streamrec_plugins.sequence.neighbours import Neighbours, find_cell
@@ -54,6 +54,7 @@ class Sequence(Recommender):
                 self.embeddings.learn(batch.rows[rated], batch.before[rated])
 
     def recommend(self, query: Query) -> Scores:
+        self.read_options(query, Config)
         profile, catalogue, history = query.profile, query.catalogue, query.history[-SPAN:]
         if not len(recent := profile.recent):
             return Scores.none()
