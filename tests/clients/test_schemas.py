@@ -7,13 +7,13 @@ import jsonschema
 import msgspec
 import openapi_spec_validator
 import pytest
-from support.bench import Bench
-from support.live import run
 
 from streamrec.messages.decoding import TYPES, BadMessage, Decoder
 from streamrec.messages.replies import Rejection
 from streamrec.messages.schemas import STRUCTS, schema
 from streamrec.web.openapi import openapi
+from support.bench import Bench
+from support.live import run
 
 FOLDER = Path(__file__).parents[2] / "docs/schemas"
 LISTEN = {"user": "ana", "track": 7}

@@ -1,0 +1,102 @@
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from streamrec_plugins.sequence.embeddings import add_chances
+from streamrec_plugins.sequence.neighbours import WIDEST, find_cell
+from support.bench import DAY, START, Bench
+
+
+@pytest.fixture
+def bench():
+    return Bench("sequence")
+
+
+def first(bench, user=None, **fields):
+    item = bench.ask(user, recommender="sequence", **fields)["items"][0]
+    assert item["source"] == "sequence"
+    return item["track"], item["reason"]
+
+
+def weights(bench, track, neighbour):
+    rows = bench.engine.host.guests["sequence"].recommender.tracks.rows
+    pair = map(bench.engine.state.catalogue.ids.find, (track, neighbour))
+    at = find_cell(rows.spans, rows.data, *pair)
+    return rows.data[at].tolist()[1:] if at >= 0 else None
+
+
+def test_rows_hold_what_a_plain_count_gives(bench):
+    tracks = [str(n) for n in np.random.default_rng(0).integers(4, size=300)]
+    bench.play("ana", *tracks)
+    straight, ahead = Counter(itertools.pairwise(tracks)), Counter()
+    for distance in range(1, 9):
+        for pair in zip(tracks, tracks[distance:], strict=False):
+            ahead[pair] += 1 / distance
+    for one, other in ahead:
+        wanted = straight[one, other], ahead[one, other], ahead[other, one]
+        assert weights(bench, one, other) == pytest.approx(wanted, rel=1e-4)
+
+
+def test_a_row_is_bounded_and_keeps_its_strongest_neighbour(bench):
+    for n in range(1500):
+        bench.play(n, "hub", "usual" if n % 5 == 0 else f"rare{n}")
+    assert len(bench.engine.host.guests["sequence"].recommender.tracks.rows[0]) == WIDEST
+    assert first(bench, seeds=["hub"]) == ("usual", "often follows hub")
+
+
+def test_a_log_that_arrives_newest_first_teaches_the_same_order(bench):
+    for step, track in reversed(list(enumerate("abc"))):
+        bench.play("ben", track, time=START + 200 * step)
+    assert first(bench, seeds=["a"])[0] == "b"
+    assert first(bench, seeds=["b"])[0] == "c"
+
+
+def test_skips_are_no_steps_and_first_ratings_are(bench):
+    bench.play("ben", "a")
+    bench.play("ben", "skipped", played_ms=1000)
+    bench.rate("ben", "disliked", 1)
+    bench.rate("ben", "a", 5)
+    assert weights(bench, "a", "skipped") is None
+    assert weights(bench, "a", "disliked") == (1, 1, 0)
+
+
+def test_a_listeners_own_habit_outweighs_the_crowds(bench):
+    for user in range(5):
+        bench.play(user, "a", "crowd")
+    bench.play("ana", *["a", "mine", "x", "y"] * 4, "a")
+    assert first(bench, "ana", heard="allow") == ("mine", "you have played it after a")
+    assert first(bench, seeds=["a"])[0] == "crowd"
+
+
+def test_an_unplayed_track_is_reached_through_its_artist(bench):
+    for track, artist in {"a": "Rex", "b": "Rex", "other": "Joy"}.items():
+        bench.describe(track, artist=artist)
+    bench.play("ana", "a")
+    assert first(bench, "ana") == ("b", "more from Rex")
+
+
+def test_embeddings_learn_the_order_of_ratings(bench):
+    for user in range(60):
+        for step in range(12):
+            bench.rate(user, (user + step) % 30, 4)
+    embeddings = bench.engine.host.guests["sequence"].recommender.embeddings
+    tracks = bench.engine.state.catalogue.ids.find_known(map(str, range(30)))
+    chances, query = np.zeros(30), embeddings.query(tracks[[7, 6, 5]])
+    add_chances(embeddings.slots, embeddings.models, query, tracks, chances, 1.0)
+    models = embeddings.models[embeddings.slots[tracks]]
+    odds = np.exp(models["answer"] @ query + models["bias"])
+    assert chances == pytest.approx(odds / odds.sum(), abs=1e-5)
+    assert np.argmax(chances[8:]) == 0
+
+
+def test_popular_prefers_today_to_a_bigger_past_but_an_old_log_is_still_personal():
+    bench = Bench("popular", "sequence")
+    for user in range(50):
+        bench.play(user, "old", time=START - 5000 * DAY)
+        bench.play(user, "older", time=START - 5000 * DAY + 200)
+    bench.play("ana", "old", time=START - 4999 * DAY)
+    bench.play("ben", "today", time=START)
+    assert bench.tracks(recommender="popular")[0] == "today"
+    assert bench.tracks("ana")[0] == "older"

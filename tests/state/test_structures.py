@@ -1,0 +1,132 @@
+import io
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamrec.errors import StreamrecError
+from streamrec.state import snapshot_format
+from streamrec.state.arrays import grown
+from streamrec.state.history import PLAY, ROW
+from streamrec.state.popularity import CHART_SIZE, MAIN, Popularity
+from streamrec.state.ragged import Ragged
+from streamrec.state.snapshot_format import DamagedSnapshot, read_snapshot, write_snapshot
+from streamrec.state.tally import keys_of, look_up, new_tally, place, top
+
+
+def test_growing_keeps_the_rows_and_zeroes_the_rest():
+    array = np.zeros((0, 2))
+    for length in range(1, 200):
+        array = grown(array, length)
+        assert not array[-1].any()
+        array[-1] = length
+    assert array[:, 0].tolist() == list(range(1, 200))
+
+
+@given(st.lists(st.tuples(st.booleans(), st.lists(st.integers(0, 5), max_size=40)), max_size=30))
+def test_ragged_acts_as_lists_do(steps):
+    ragged, lists = Ragged(np.int32), [[] for _ in range(6)]
+    ragged.grow(6)
+    for number, (replace, keys) in enumerate(steps, 1):
+        if replace and keys:
+            ragged[keys[0]] = lists[keys[0]] = [key + 1 for key in keys]
+        else:
+            ragged.append(np.array(keys, np.int32), [number] * len(keys))
+            for key in keys:
+                lists[key].append(number)
+    assert [ragged[key].tolist() for key in range(6)] == lists
+    assert np.count_nonzero(ragged.data) == sum(map(len, lists)), "old copies must be wiped"
+    values, owners = ragged.gather(np.array([4, 1], np.int32))
+    assert values.tolist() == lists[4] + lists[1]
+    assert owners.tolist() == [0] * len(lists[4]) + [1] * len(lists[1])
+
+
+@given(st.lists(st.integers(0, 2**31 - 1) | st.integers(0, 20)))
+def test_a_tally_numbers_keys_as_a_dict_does(keys):
+    tally, numbers = new_tally(len(keys)), {}
+    for key in keys:
+        assert place(tally, key) == numbers.setdefault(key, len(numbers))
+    assert keys_of(tally).tolist() == list(numbers)
+    assert [look_up(tally, key) for key in range(30)] == [numbers.get(k, -1) for k in range(30)]
+
+
+@given(st.integers(0, 3000), st.integers(0, 300), st.integers(2, 5000))
+def test_top_is_a_stable_sort(size, count, spread):
+    random = np.random.default_rng(size)
+    values = random.integers(0, spread, size).astype(float)
+    values[random.random(size) < 0.2] = -np.inf
+    values[random.random(size) < 0.05] = np.nan
+    wanted = [i for i in np.argsort(-values, kind="stable") if values[i] > -np.inf]
+    assert top(values, count).tolist() == wanted[:count]
+
+
+def plays(tracks, times):
+    rows = np.zeros(len(tracks), ROW)
+    rows["track"], rows["time"], rows["kind"], rows["liking"] = tracks, times, PLAY, 1000
+    return rows
+
+
+def test_a_play_halves_with_each_half_life():
+    popularity = Popularity(half_life=100)
+    popularity.grow(2)
+    popularity.count(plays([0, 0, 1], [100, 0, 200]))
+    assert popularity.decayed(np.array([0, 1], np.int32))[MAIN] == pytest.approx([0.75, 1])
+
+
+def test_decades_neither_overflow_nor_zero_a_count():
+    popularity, tracks = Popularity(half_life=3600), np.arange(4, dtype=np.int32)
+    popularity.grow(4)
+    popularity.count(plays([0, 1, 1, 2], [1e6, 1e6, 1e6, 3e9]))
+    never, once, twice, today = popularity.scores(tracks)[[3, 0, 1, 2]]
+    assert 0 == never < once < twice < today == pytest.approx(1)
+
+
+def test_the_chart_holds_the_true_leaders():
+    random, popularity = np.random.default_rng(0), Popularity(half_life=2000)
+    popularity.grow(5000)
+    rows = plays((5000 * random.random(30_000) ** 2).astype(int), random.uniform(0, 1e4, 30_000))
+    for piece in np.array_split(rows, 50):
+        popularity.count(piece)
+    popularity.count(rows[:3000], -1.0)
+    truth = np.bincount(rows["track"][3000:], 2 ** (rows["time"][3000:] / 2000))
+    tracks, levels = popularity.leaders()
+    leaders = tracks[top(levels, CHART_SIZE)].tolist()
+    assert len(leaders) > CHART_SIZE / 2
+    assert leaders == np.argsort(-truth)[: len(leaders)].tolist()
+
+
+def written(state):
+    write_snapshot(file := io.BytesIO(), state)
+    return file.getvalue()
+
+
+def test_a_snapshot_gives_back_arrays_and_plain_values():
+    nested = np.zeros(2, [("a", "i4"), ("b", "f4", (3,))])
+    state = {"rows": plays([3], [4.5]), "nested": nested, "none": np.zeros((0, 4)), 7: [-math.inf]}
+    loaded = read_snapshot(io.BytesIO(written(state)))
+    assert loaded.pop(7) == [-math.inf]
+    for name, array in loaded.items():
+        assert (array.dtype, array.shape) == (state[name].dtype, state[name].shape)
+        assert array.tobytes() == state[name].tobytes()
+
+
+def test_no_damage_to_a_snapshot_changes_what_is_read():
+    data = written({"numbers": np.arange(40), "name": "a name"})
+    for at in range(len(data)):
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :]):
+            try:
+                state = read_snapshot(io.BytesIO(damaged))
+            except DamagedSnapshot:
+                continue
+            assert (state["numbers"].tolist(), state["name"]) == (list(range(40)), "a name")
+
+
+def test_a_newer_snapshot_is_refused_and_not_taken_for_damaged(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshot_format, "VERSION", snapshot_format.VERSION + 1)
+        data = written({})
+    with pytest.raises(StreamrecError, match="Upgrade") as caught:
+        read_snapshot(io.BytesIO(data))
+    assert not isinstance(caught.value, DamagedSnapshot)
