@@ -19,7 +19,7 @@ def rehearse(settings: Settings, found: Found) -> None:
         msgspec.structs.replace(settings, history_limit=25, config=config), found=inline
     )
     events: list[Event] = [
-        Track(f"t{n}", f"title {n}", f"a{n % 6}", f"b{n % 6}", (f"g{n % 3}",))
+        Track(f"t{n}", f"title {n}", f"a{n % 6}", f"b{n % 6}", (f"g{n % 3}",) if n % 4 else ())
         for n in range(TRACKS)
     ]
     events += [User(f"u{n}", {"age": n}) for n in range(LISTENERS)]
