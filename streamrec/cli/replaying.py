@@ -1,0 +1,116 @@
+"""`replay`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from streamrec.cli import _reading as reading
+from streamrec.cli.logs import start_logging
+from streamrec.cli.options import Json, Plugins
+from streamrec.cli.output import print_json, print_reply
+from streamrec.errors import StreamrecError
+from streamrec.importers.tally import Tally
+from streamrec.messages.decoding import Decoder
+from streamrec.messages.requests import MAX_COUNT, Request
+from streamrec.settings import load_settings
+
+if TYPE_CHECKING:
+    from streamrec.engine.engine import Engine
+    from streamrec.importers.records import Placed
+
+
+def replay(
+    files: reading.Files,
+    user: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Whose list to show, and the listener in files that name none."
+        ),
+    ] = None,
+    count: Annotated[int, Option(min=1, max=MAX_COUNT, help="How many tracks to show.")] = 10,
+    recommender: Annotated[str, Option(help="See `streamrec plugins`.")] = "blend",
+    plugins: Plugins = None,
+    columns: reading.Map = None,
+    timezone: reading.Timezone = None,
+    dates: reading.Dates = None,
+    encoding: reading.Encoding = None,
+    json: Json = False,
+) -> None:
+    """Run files through the engine, with no broker, and show what it recommends.
+
+    Each request in a file of messages gets a line of JSON. If there is none, the listener's
+    recommendations are shown at the end.
+    """
+    from streamrec.engine.engine import Engine
+    from streamrec.importers.records import decoded
+
+    start_logging()
+    given = load_settings(plugins=plugins)
+    root = given.audio_root or str(files[0].absolute().parent)
+    engine = Engine(load_settings(plugins=plugins, audio_root=root))
+    options = reading.options_of(user, columns, timezone, dates, encoding, reading.STAND_IN)
+    if list(map(str, files)) == ["-"]:  # answered as they come, so a program can converse
+        decoder: Decoder[Any] = Decoder()
+        messages = decoded("standard input", enumerate(sys.stdin.buffer, 1), decoder)
+        answered, is_log = _run(engine, messages, Tally(reading.say), flush=True), False
+    else:
+        with reading.gathered(files, options, given) as collection:
+            # One root can't serve files in several folders.
+            messages = collection.messages(carry=len(files) > 1 or files[0].is_dir())
+            if is_log := not collection.streams:
+                messages = _with_progress(messages, collection.size)
+            answered = _run(engine, messages, collection.tally)
+            if is_log:
+                reading.say(collection.tally.summary("replayed"))
+                if not collection.tally.kept:
+                    raise StreamrecError("there was nothing to replay.")
+    if answered:
+        return
+    if user is None and not is_log:
+        reading.say("There were no requests. Add --user NAME to see a listener's list.")
+        return
+    request = Request("replay", _listener(engine, user), count, recommender)
+    reply = engine.answer(request, time.time())
+    if reply.error:
+        raise StreamrecError(reply.error.message)
+    (print_json if json else print_reply)(reply)
+
+
+def _run(engine: "Engine", messages: "Iterator[Placed]", tally: Tally, flush: bool = False) -> bool:
+    """Print the reply to each request, and return whether there was any."""
+    from streamrec.audio.replaying import with_sound
+    from streamrec.engine.replay import replay
+
+    answered = False
+    for reply in replay(engine, with_sound(messages, engine.settings), time.time(), tally.reject):
+        print_json(reply)
+        answered = True
+        if flush:
+            sys.stdout.buffer.flush()
+    return answered
+
+
+def _with_progress(messages: "Iterator[Placed]", total: int | None) -> "Iterator[Placed]":
+    with reading.progress("Learning", total) as advance:
+        for message in messages:
+            yield message
+            advance(1)
+
+
+def _listener(engine: "Engine", user: str | None) -> str | None:
+    """Return whose list to show: `user`, or the only listener that there is."""
+    names = [name for name in engine.state.listeners.ids.names if name]
+    if user in names or not names:
+        return user
+    if len(names) == 1:
+        if user is not None:
+            reading.say(f"The only listener in the files is {names[0]}, so this list is theirs.")
+        return names[0]
+    cause = "there are several listeners" if user is None else f"{user} is not in the files"
+    raise StreamrecError(f"{cause}. Choose one with --user, such as {', '.join(names[:3])}.")
+
+
+COMMANDS = {"replay": replay}

@@ -1,0 +1,113 @@
+"""Cells as people write them, to values. A ValueError's text follows the cell in the report."""
+
+import math
+import re
+import unicodedata
+
+import xxhash
+
+from streamrec.importers.tables import LIST
+from streamrec.messages.values import MAX_ID
+
+MISSING = {"", "-", "--", "\\n", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
+FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai"), True)
+FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"), False)
+GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.' ])\d{3})(?:\1\d{3})*(?!\1)([.,]\d+)?")
+CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:\.\d+)?)")
+CONTROLS = re.compile(r"[\x00-\x1e\x7f\xa0\ufeff]+")
+LONGEST_MS = 1e10
+# A bare length is in seconds below this: few tracks last three hours, or under ten seconds.
+MILLISECONDS_FROM = 10_000
+# Exports and tags differ in these, for one and the same song.
+PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---")
+
+
+def text(cell: str) -> str:
+    if cell.isascii() and cell.isprintable():
+        return cell.strip()
+    try:
+        cell.encode()
+    except UnicodeError:
+        raise ValueError("is in another encoding than the rest; try --encoding") from None
+    return unicodedata.normalize("NFC", CONTROLS.sub(" ", cell)).strip()
+
+
+def identifier(cell: str) -> str:
+    name = text(cell)
+    if not 0 < len(name) <= MAX_ID:
+        raise ValueError(f"is longer than {MAX_ID} characters" if name else "is empty")
+    # A spreadsheet or pandas writes 42 as 42.0 once its column has an empty cell.
+    return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
+
+
+def song_id(artist: str, title: str) -> str:
+    """Return the id that a song has whichever export or audio file it comes from."""
+    name = f"{artist.replace(LIST, ', ')} - {title}" if artist else title
+    name = unicodedata.normalize("NFC", " ".join(name.casefold().split()))
+    name = name if name.isascii() else name.translate(PLAIN_PUNCTUATION)
+    if len(name) > MAX_ID:
+        return f"{name[: MAX_ID - 17]} {xxhash.xxh64_hexdigest(name.encode())}"
+    return name
+
+
+def is_missing(cell: str) -> bool:
+    """Only for numbers, dates and flags. As a name, `NA` is a name."""
+    return cell.strip().lower() in MISSING
+
+
+def number(cell: str, whole: bool = False) -> float:
+    """Return NaN if missing. `1.500` is 1500 for a `whole` quantity, and otherwise 1.5."""
+    if cell.isdecimal() and len(cell) < 20:
+        return float(cell)
+    if is_missing(cell):
+        return math.nan
+    spelt = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
+    if (grouped := GROUPED.fullmatch(spelt)) and (whole or grouped[2] or grouped[1] in "' "):
+        spelt = spelt.replace(grouped[1], "")
+    try:
+        value = float(spelt.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError("is not a number")
+    return value
+
+
+def milliseconds(cell: str, unit: float | None = 1) -> float:
+    """Return a length written like `3:45`, or as a number of `unit` milliseconds."""
+    if ":" in cell and (clock := CLOCK.fullmatch(cell.strip())):
+        hours, minutes, seconds = map(float, clock.groups("0"))
+        length = 1000 * (3600 * hours + 60 * minutes + seconds)
+    else:
+        length = number(cell, whole=unit == 1)
+        length *= unit or (1000 if length < MILLISECONDS_FROM else 1)
+    if length < 0 or length > LONGEST_MS:
+        raise ValueError("is not a possible length")
+    return length
+
+
+def flag(cell: str) -> bool | None:
+    if is_missing(cell):
+        return None
+    try:
+        return FLAGS[cell.strip().lower()]
+    except KeyError:
+        raise ValueError("is neither true nor false") from None
+
+
+def names(cell: str) -> tuple[str, ...] | None:
+    """Split tags or countries, as in `rock|pop`, `rock; pop` or `['rock', 'pop']`."""
+    cell = text(cell)
+    if cell.startswith("[") and cell.endswith("]"):
+        parts = [part.strip(" '\"") for part in cell[1:-1].split(",")]
+    else:
+        parts = cell.split(next((mark for mark in (LIST, "|", ";") if mark in cell), ","))
+    return tuple(p for p in map(str.strip, parts) if p and p != "(no genres listed)") or None
+
+
+def attribute(cell: str) -> str | int | float | tuple[str, ...]:
+    """Return a number only where that loses nothing, so that the postcode 02139 stays text."""
+    value = text(cell)
+    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", value, re.ASCII):
+        return float(value) if "." in value else int(value)
+    return tuple(value.split(LIST)) if LIST in value else value

@@ -1,0 +1,125 @@
+"""Cells as `track` and `user` events."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+
+from streamrec.importers import cells
+from streamrec.importers.columns import Layout
+from streamrec.importers.pieces import fault
+from streamrec.importers.tables import LIST
+from streamrec.importers.times import DAY_AND_MONTH, Times, is_serial
+from streamrec.messages.events import Track, User
+
+E = TypeVar("E", Track, User)
+
+
+def _artist(cell: str) -> str | tuple[str, ...]:
+    name = cells.text(cell)
+    return tuple(name.split(LIST)) if LIST in name else name
+
+
+def _length(cell: str, unit: float | None) -> float | None:
+    length = cells.milliseconds(cell, unit)
+    return None if math.isnan(length) or not length else round(length)
+
+
+def _released(cell: str) -> str | None:
+    """Where the day can't be told from the month, the year is enough."""
+    cell = cell.strip().removesuffix(".0")
+    if cells.is_missing(cell) or not cell.strip("0-"):
+        return None
+    if found := re.fullmatch(r"(\d{4}(-\d\d){0,2})([T ]\d\d:.*)?", cell, re.ASCII):
+        return found[1]
+    pair = DAY_AND_MONTH.search(cell)
+    day_first = bool(pair and (pair[2] == "." or int(pair[1]) > 12))
+    seconds, _ = Times(UTC, day_first, is_serial([cell]))(cell)
+    date = datetime.fromtimestamp(seconds, UTC).date().isoformat()
+    return date[:4] if pair and not day_first and int(pair[3]) <= 12 else date
+
+
+# Each field of a table, with the event's field that it gives and how.
+PARSERS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "user": ("user", cells.identifier),
+    "timezone": ("timezone", cells.text),
+    "track": ("track", cells.identifier),
+    "title": ("title", cells.text),
+    "artist": ("artist", _artist),
+    "album": ("album", cells.text),
+    "tags": ("tags", cells.names),
+    "released": ("released", _released),
+    "explicit": ("explicit", cells.flag),
+    "countries": ("countries", cells.names),
+    "available": ("available", cells.flag),
+    "duration": ("duration_ms", partial(_length, unit=None)),
+    "duration_seconds": ("duration_ms", partial(_length, unit=1000)),
+    "duration_ms": ("duration_ms", partial(_length, unit=1)),
+}
+
+
+class Describer:
+    """Each method raises ValueError, with the whole reason, for a bad row."""
+
+    def __init__(self, header: Sequence[str], layout: Layout) -> None:
+        self.header, self.layout = header, layout
+
+    def user(self, row: Sequence[str]) -> User:
+        return _checked(self._whole(row), User)
+
+    def track(self, row: Sequence[str]) -> Track:
+        fields = self._whole(row)
+        fields.pop("timezone", None)
+        return _checked(fields | {"track": _track_id(fields)}, Track)
+
+    def played(self, row: Mapping[str, str]) -> tuple[str, Track | None]:
+        """Return the id of a listen's track, and its description if the row has any."""
+        fields = self._parsed(row)
+        track = _track_id(fields)
+        return track, _checked(fields | {"track": track}, Track) if fields.keys() - {
+            "track"
+        } else None
+
+    def _whole(self, row: Sequence[str]) -> dict[str, Any]:
+        layout = self.layout
+        fields = self._parsed({f: row[place] for f, place in layout.fields.items() if f in PARSERS})
+        attributes = {
+            name: self._cell(cells.attribute, place, row[place])
+            for name, place in layout.extras.items()
+            if row[place].strip()
+        }
+        return fields | {"attributes": attributes or None}
+
+    def _parsed(self, row: Mapping[str, str]) -> dict[str, Any]:
+        fields = {}
+        for field, cell in row.items():
+            name, parse = PARSERS[field]
+            if (value := self._cell(parse, self.layout.fields[field], cell)) not in (None, ""):
+                fields[name] = value
+        return fields
+
+    def _cell(self, parse: Callable[[str], Any], place: int, cell: str) -> Any:
+        try:
+            return parse(cell)
+        except (ValueError, OverflowError) as error:
+            raise ValueError(fault(self.header[place].strip() or "cell", cell, error)) from None
+
+
+def _track_id(fields: dict[str, Any]) -> str:
+    if "track" in fields:
+        return str(fields["track"])
+    if "title" not in fields:
+        raise ValueError("the title is empty")
+    artist = fields.get("artist", "")
+    return cells.song_id(artist if isinstance(artist, str) else LIST.join(artist), fields["title"])
+
+
+def _checked(fields: dict[str, Any], kind: type[E]) -> E:
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None

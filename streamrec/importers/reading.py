@@ -1,0 +1,242 @@
+"""A table's rows into the ledger, a column at a time."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamrec.errors import StreamrecError
+from streamrec.importers import cells
+from streamrec.importers.columns import OF_A_TRACK, Layout, key
+from streamrec.importers.describing import Describer
+from streamrec.importers.ledger import (
+    DISLIKED,
+    LIKED,
+    LISTEN,
+    NOT_SKIPPED,
+    PLAYED,
+    RATED,
+    SKIPPED,
+    YEAR_1971,
+    Ledger,
+)
+from streamrec.importers.options import Options
+from streamrec.importers.pieces import Piece, pieces_of
+from streamrec.importers.tables import Table
+from streamrec.importers.tally import Aside, Tally
+from streamrec.importers.times import DAY_AND_MONTH, UNDATED, Times, is_day_first, is_serial
+from streamrec.settings import Settings
+
+DAY = 86_400
+CACHED = 1 << 18
+ACTIONS = {
+    **dict.fromkeys(("", "play", "played", "listen", "listened", "scrobble", "stream"), PLAYED),
+    **dict.fromkeys(("complete", "completed", "rate", "rated", "rating"), PLAYED),
+    **dict.fromkeys(("skip", "skipped"), SKIPPED),
+    **dict.fromkeys(("like", "liked", "love", "loved", "favorite", "favourite", "thumbsup"), LIKED),
+    **dict.fromkeys(("dislike", "disliked", "ban", "thumbsdown"), DISLIKED),
+}
+OTHER_ACTION, NO_OPINION = -1, 0
+TOTALS = ("total", "totals", "grandtotal", "sum")
+UNKNOWN = {"unknown", *cells.MISSING}
+
+
+class TableReader:
+    def __init__(
+        self, table: Table, layout: Layout, options: Options, settings: Settings, ledger: Ledger
+    ) -> None:
+        self.table, self.layout, self.fields = table, layout, dict(layout.fields)
+        self.options, self.settings, self.ledger = options, settings, ledger
+        self.describer = Describer(table.header, layout)
+        self._user = lru_cache(CACHED)(self._user_number)
+        self._track = lru_cache(CACHED)(self._track_number)
+        self._context = lru_cache(CACHED)(self._context_number)
+        self._times: Times | None = None
+        if "action" in self.fields and not self._tells_actions():
+            del self.fields["action"]
+        self._time_place = self.fields.get("time", self.fields.get("end_time"))
+        self._undated = 0
+        # Where rows may be plays, one without a rating is a play rather than a mistake.
+        self._plays = bool(
+            {"played_ms", "played_seconds", "skipped"} & self.fields.keys()
+            or "rating" not in self.fields
+            or any(word in key(self._name(self._time_place)) for word in ("play", "listen"))
+        ) and not (self._time_place is None and "liked" in self.fields)
+
+    def read(self, tally: Tally) -> Iterator[int]:
+        """Read the whole table, yielding the number of rows after each piece."""
+        listens = []
+        for piece in pieces_of(self.table):
+            if self.layout.holds == "listens":
+                listens.append(self._listens(piece))
+            else:
+                self._describe(piece)
+            yield piece.settle(tally)
+        self.ledger.add_table(listens)
+
+    def _describe(self, piece: Piece) -> None:
+        rows = list(zip(*piece.columns, strict=True))
+        totals = [key(row[0]) in TOTALS and not any(map(_has_words, row[1:])) for row in rows]
+        piece.set_aside(np.array(totals, np.bool_), Aside("totals"))
+        if self.layout.holds == "users":
+            self.ledger.people += piece.made(rows, self.describer.user)
+            return
+        for track in piece.made(rows, self.describer.track):
+            self.ledger.describe(track, overrule=True)
+            self.ledger.listed.add(track.track)
+
+    def _listens(self, piece: Piece) -> NDArray[Any]:
+        listens = np.zeros(len(piece), LISTEN)
+        listens["counted"] = True
+        actions = self._column(piece, "action", _action, PLAYED)
+        piece.set_aside(actions == OTHER_ACTION, Aside("of other kinds"))
+        users = piece.columns[self.fields["user"]] if "user" in self.fields else [""] * len(piece)
+        listens["user"] = piece.convert(users, self._user, 0, self._name(self.fields.get("user")))
+        places = [place for field, place in self.fields.items() if field in OF_A_TRACK]
+        tracks = list(zip(*(piece.columns[place] for place in places), strict=True))
+        listens["track"], listens["duration"] = (
+            np.array(piece.convert(tracks, self._track, (0, math.nan))).reshape(-1, 2).T
+        )
+        contexts = [piece.columns[place] for place in self.layout.extras.values()]
+        situations = list(zip(*contexts, strict=True)) or [()] * len(piece)
+        listens["context"] = piece.convert(situations, self._context, 0)
+
+        played = self._column(piece, "played_ms", cells.milliseconds, math.nan)
+        if "played_ms" not in self.fields:
+            in_seconds = partial(cells.milliseconds, unit=1000)
+            played = self._column(piece, "played_seconds", in_seconds, math.nan).round()
+        skips = self._column(piece, "skipped", _skip, PLAYED)
+        listens["amount"], listens["kind"] = played, np.where(actions == SKIPPED, SKIPPED, skips)
+        listens["duration"][np.isnan(played)] = math.nan  # it serves only to tell a skip
+
+        ratings = self._column(piece, "rating", self._rating, math.nan)
+        opinions = self._column(piece, "liked", _liking, NO_OPINION)
+        if self._plays:  # beside a play, "not liked" is a heart that nobody clicked
+            opinions[opinions == DISLIKED] = NO_OPINION
+        opinions = np.where(np.isnan(ratings), np.where(actions > RATED, actions, opinions), RATED)
+        if "action" in self.fields:
+            is_play = (actions < RATED) & np.isnan(ratings)
+        else:
+            is_play = np.full(len(piece), self._plays)
+        piece.set_aside(~is_play & (opinions == NO_OPINION), Aside("there is no rating", True))
+        self._date(piece, listens, is_play)
+
+        kept = piece.kept()
+        rated = listens[places_rated := kept & (opinions != NO_OPINION)]
+        rated["kind"], rated["amount"] = opinions[places_rated], ratings[places_rated]
+        rated["counted"] = ~is_play[places_rated]
+        if "action" not in self.fields:
+            return np.concatenate([listens[kept & is_play], rated])
+        listens[places_rated] = rated  # one event a row, in the file's order
+        return listens[kept]
+
+    def _date(self, piece: Piece, listens: NDArray[Any], is_play: NDArray[np.bool_]) -> None:
+        if self._time_place is None:
+            # A play is known again by its time, so undated ones get the first seconds of 1970.
+            ticks = self._undated + 1 + np.arange(len(piece))
+            listens["time"] = np.where(is_play, ticks / 1000, math.nan)
+            self._undated += len(piece)
+            return
+        column: Sequence[str] = piece.columns[self._time_place]
+        if self.layout.clock is not None:
+            column = list(map(_joined, column, piece.columns[self.layout.clock]))
+        parse, name = self._times_like(column), self._name(self._time_place)
+        moments = np.array(piece.convert(column, parse, UNDATED, name)).reshape(-1, 2)
+        times = moments[:, 0]
+        piece.refuse(times > time.time() + DAY, column, name, "is in the future")
+        piece.refuse(times < -DAY, column, name, "is before 1970")
+        # A table with ids of its own may count time from zero.
+        times[times < (0 if "track" in self.fields else YEAR_1971)] = math.nan
+        piece.set_aside(np.isnan(times) & is_play, Aside("without a date"))
+        if "time" not in self.fields:
+            times = (times - np.nan_to_num(listens["amount"]) / 1000).clip(min=0)
+        listens["time"] = times.round(3)
+        listens["offset"] = np.where(np.isnan(times), 0, moments[:, 1] // 60)
+
+    def _times_like(self, column: Sequence[str]) -> Times:
+        """Return the column's reader, having looked ahead if the day's place is in doubt."""
+        if self._times is None:
+            self._times = Times(self.options.zone, self.options.day_first, is_serial(column[:200]))
+        if self._times.day_first is None and DAY_AND_MONTH.search("\n".join(column)):
+            whole = (piece.columns[self._time_place or 0] for piece in pieces_of(self.table))
+            self._times.day_first = is_day_first(self.table.name, (c for p in whole for c in p))
+        return self._times
+
+    def _column(
+        self, piece: Piece, field: str, parse: Callable[[str], Any], absent: float
+    ) -> NDArray[Any]:
+        if (place := self.fields.get(field)) is None:
+            return np.full(len(piece), absent)
+        cached = lru_cache(None)(parse)
+        return np.array(piece.convert(piece.columns[place], cached, absent, self._name(place)))
+
+    def _name(self, place: int | None) -> str:
+        return "" if place is None else self.table.header[place].strip() or f"column {place + 1}"
+
+    def _tells_actions(self) -> bool:
+        """A column called `type` may as well hold `track` or `album`."""
+        first = islice(pieces_of(self.table), 1)
+        found = {key(cell) for piece in first for cell in piece.columns[self.fields["action"]]}
+        return any(action and action in ACTIONS for action in found)
+
+    def _user_number(self, cell: str) -> int:
+        options = self.options
+        if self.table.personal or "user" not in self.fields:
+            cell = options.user or cell or options.stand_in or ""
+            if not cell:
+                raise StreamrecError(
+                    f"{self.table.name} doesn't say who listened. Add --user NAME"
+                    + ("." if self.table.personal else ", or --map user=COLUMN.")
+                )
+        return self.ledger.users[cells.identifier(cell)]
+
+    def _track_number(self, row: tuple[str, ...]) -> tuple[int, float]:
+        fields = (field for field in self.fields if field in OF_A_TRACK)
+        track, description = self.describer.played(dict(zip(fields, row, strict=True)))
+        if description is None:
+            return self.ledger.tracks[track], math.nan
+        duration = description.duration_ms or math.nan
+        self.ledger.describe(description)
+        return self.ledger.tracks[track], duration
+
+    def _context_number(self, row: tuple[str, ...]) -> int:
+        pairs = zip(self.layout.extras, map(cells.text, row), strict=True)
+        known = tuple(pair for pair in pairs if pair[1].lower() not in UNKNOWN)
+        if len(known) > 32 or any(len(name) > 64 or len(value) > 128 for name, value in known):
+            raise ValueError("a context has at most 32 keys of 64 characters, and values of 128")
+        return self.ledger.contexts[known]
+
+    def _rating(self, cell: str) -> float:
+        rating, low, high = cells.number(cell), self.settings.rating_min, self.settings.rating_max
+        if rating < low or rating > high:
+            raise ValueError(f"is off the scale of {low:g} to {high:g} (rating_min, rating_max)")
+        return rating
+
+
+def _has_words(cell: str) -> bool:
+    return any(map(str.isalpha, cell))
+
+
+def _action(cell: str) -> int:
+    return ACTIONS.get(key(cell), OTHER_ACTION)
+
+
+def _skip(cell: str) -> int:
+    return {None: PLAYED, True: SKIPPED, False: NOT_SKIPPED}[cells.flag(cell)]
+
+
+def _liking(cell: str) -> int:
+    return {None: NO_OPINION, True: LIKED, False: DISLIKED}[cells.flag(cell)]
+
+
+def _joined(date: str, clock: str) -> str:
+    """Either column may hold the whole time by itself."""
+    if ":" in date or not clock.strip():
+        return date
+    is_clock = ":" in clock and len(clock.strip().partition(":")[0]) <= 2
+    return f"{date.strip()} {clock.strip()}" if is_clock else clock

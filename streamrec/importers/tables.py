@@ -1,0 +1,183 @@
+"""Rows of text cells, from delimited text, workbooks and Parquet."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from functools import partial
+from itertools import chain
+from typing import Any, TextIO
+
+from streamrec.errors import StreamrecError
+from streamrec.importers.options import Unrecognised
+from streamrec.importers.sources import Source
+from streamrec.importers.tally import Aside
+
+Row = tuple[int, list[str] | Aside]  # with its line
+Rows = Callable[[], Iterator[Row]]
+
+LIST = "\x1f"  # between the items of a cell that was a list
+HEAD = 1 << 14  # characters by which a text is recognised
+BLOCK = 1 << 20
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+WESTERN = (*UNICODE, "cp1252")
+# What spreadsheets save in. With rarer ones among the choices, short files are misread.
+ENCODINGS = (*WESTERN, "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A header, and rows that can be read any number of times."""
+
+    name: str
+    kind: str
+    header: list[str]
+    rows: Rows
+    personal: bool = False  # one listener's export, whom --user may rename
+
+
+@dataclass(frozen=True)
+class Text:
+    source: Source
+    encoding: str
+
+    @contextmanager
+    def open(self, errors: str = "surrogateescape") -> Iterator[TextIO]:
+        """Bytes that don't decode are kept as surrogates, so that only their row is rejected."""
+        encoding = "utf-8-sig" if self.encoding in ("ascii", "utf-8") else self.encoding
+        with self.source.open() as file:
+            try:
+                yield io.TextIOWrapper(file, encoding, errors)
+            except UnicodeError:
+                raise StreamrecError(
+                    f"{self.source.name} is not whole {self.encoding} text. Try --encoding."
+                ) from None
+
+    def head(self) -> str:
+        with self.open("replace") as file:
+            return file.read(HEAD)
+
+
+def encoding_of(source: Source, choices: tuple[str, ...] = ENCODINGS) -> str | None:
+    """Return the file's encoding, or None if it isn't text."""
+    import chardet
+
+    with source.open() as file:
+        blocks = iter(partial(file.read, BLOCK), b"")
+        sample = next((block for block in blocks if not block.isascii()), None)
+    sample = sample or source.start(HEAD)
+    return chardet.detect(sample, max_bytes=BLOCK, include_encodings=choices)["encoding"]
+
+
+def delimited(text: Text) -> Rows:
+    """Return the rows of CSV, whatever its delimiter."""
+    from clevercsv import Detector
+
+    lines = text.head().replace("\0", "").split("\n")[:60]
+    dialect = Detector().detect("\n".join(lines[:-1] or lines), delimiters=list(",;\t|"))
+    return partial(_csv_rows, text, (dialect and dialect.delimiter) or ",")
+
+
+def unquoted(text: Text, separator: str) -> Iterator[Row]:
+    """Yield the rows of a format in which a quotation mark is just a character."""
+    with text.open() as file:
+        for line, content in enumerate(file, 1):
+            yield line, content.rstrip("\n").split(separator)
+
+
+def _csv_rows(text: Text, delimiter: str) -> Iterator[Row]:
+    taken: list[str] = []  # the lines of the row being read
+
+    def noted(lines: Iterator[str]) -> Iterator[str]:
+        for content in lines:
+            taken.append(content)
+            yield content
+
+    with text.open() as file:
+        line, again = 1, iter(list[str]())
+        while True:
+            lines = noted(chain(again, file))
+            try:
+                for cells in csv.reader(
+                    lines, delimiter=delimiter, skipinitialspace=True, strict=True
+                ):
+                    yield line, cells
+                    line += len(taken)
+                    taken.clear()
+                return
+            except csv.Error as error:
+                yield line, Aside(f"a quotation mark is out of place ({error})", bad=True)
+                # An open quotation mark swallows the rows after it, which may be good.
+                line, again = line + 1, iter([*taken[1:], *again])
+                taken.clear()
+
+
+def sheets(source: Source) -> Iterator[tuple[str, Rows]]:
+    """Yield the name and rows of each sheet of a workbook."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def rows(name: str) -> Iterator[Row]:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        for line, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
+            yield line, list(map(as_cell, values))
+
+    try:
+        with source.open() as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+    except CalamineError as error:
+        raise Unrecognised(f"{source.name} can't be read as a workbook: {error}") from None
+    for name in workbook.sheet_names:
+        yield f"{source.name}, sheet {name}", partial(rows, name)
+
+
+def parquet(source: Source) -> Table:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    @contextmanager
+    def opened() -> Iterator[Any]:
+        try:
+            with source.on_disk() as path, ParquetFile(path) as file:
+                yield file
+        except (pa.ArrowException, OSError) as error:
+            raise StreamrecError(f"{source.name} can't be read as Parquet: {error}") from None
+
+    def cells(column: Any) -> list[str]:
+        if pa.types.is_nested(column.type) or pa.types.is_floating(column.type):
+            return list(map(as_cell, column.to_pylist()))
+        if pa.types.is_duration(column.type):
+            return list(map(as_cell, column.cast(pa.duration("us"), safe=False).to_pylist()))
+        texts: list[str] = column.cast(pa.string()).fill_null("").to_pylist()
+        return texts
+
+    def rows() -> Iterator[Row]:
+        with opened() as file:
+            tables = (pa.table(batch).flatten() for batch in file.iter_batches())
+            each = (zip(*map(cells, table.columns), strict=True) for table in tables)
+            yield from enumerate(map(list, chain.from_iterable(each)), 1)
+
+    with opened() as file:
+        header = file.schema_arrow.empty_table().flatten().column_names
+    return Table(source.name, "a table", header, rows)
+
+
+def as_cell(value: Any) -> str:
+    """Return a typed value as a person would write it in a text file."""
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case float():
+            return "" if value != value else repr(value).removesuffix(".0")
+        case list():
+            return LIST.join(map(as_cell, value))
+        case dict():
+            return as_cell(value.get("name"))
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return f"0:{value.total_seconds():f}"
+    return str(value)

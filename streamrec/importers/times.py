@@ -1,0 +1,121 @@
+"""A column of times. Nothing here depends on the machine's locale or time zone."""
+
+import math
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
+
+from dateutil import parser
+
+from streamrec.errors import StreamrecError
+from streamrec.importers import cells
+from streamrec.messages.values import MILLISECONDS_FROM
+
+Moment = tuple[float, float]  # seconds since 1970 or NaN, and seconds east of UTC
+
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII)
+DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")  # 20240305, or 20240305193000
+NUMBER = re.compile(r"-?(\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([,.'\s]\d{3})+([.,]\d+)?)")
+ROUNDED = re.compile(r"\d[.,]?\d{0,6}[eE]\+?\d+")  # what a spreadsheet makes of a long number
+# The day and the month, in an order that the cell alone may not tell.
+DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+PAST_THE_HOUR = re.compile(r":([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?![\d:])")
+# dateutil reads GMT+1 as POSIX does, an hour to the west, which nobody means.
+BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[+-]\d)| \(.*\)$")
+
+SERIAL_EPOCH, SERIAL_DAYS = datetime(1899, 12, 30), (25_569, 80_000)  # 1970 to 2119
+NO_YEAR = datetime(4, 1, 1)
+UNDATED: Moment = (math.nan, 0)
+
+
+class Times:
+    """Reads one column. Times that name no zone are in `zone`."""
+
+    def __init__(self, zone: tzinfo | None, day_first: bool | None, serial: bool = False) -> None:
+        self.zone, self.day_first, self.serial = zone or UTC, day_first, serial
+        self._written = lru_cache(1 << 18)(self._parse)
+
+    def __call__(self, cell: str) -> Moment:
+        cell = cell.strip()
+        if ISO.fullmatch(cell):
+            try:
+                return self._placed(datetime.fromisoformat(cell))
+            except ValueError:
+                raise ValueError("is not a date") from None
+        if ":" not in cell and NUMBER.fullmatch(cell) and not DIGITS.fullmatch(cell):
+            return self._counted(cell)
+        # dateutil is slow, so it is asked once for each hour of the calendar.
+        if past := PAST_THE_HOUR.search(cell):
+            hour, offset = self._written(f"{cell[: past.start()]}:00{cell[past.end() :]}")
+            return hour + 60 * int(past[1]) + float(past[2] or 0), offset
+        return UNDATED if cells.is_missing(cell) else self._written(cell)
+
+    def _counted(self, cell: str) -> Moment:
+        count = cells.number(cell, whole=not self.serial)
+        if self.serial and count < SERIAL_DAYS[1]:
+            return self._placed(SERIAL_EPOCH + timedelta(seconds=round(max(count, 0) * 86_400)))
+        if not cell.isdecimal() and ROUNDED.fullmatch(cell):
+            raise ValueError("has lost its last digits; save the column in full")
+        while count >= MILLISECONDS_FROM:  # or microseconds, or nanoseconds
+            count /= 1000
+        return count, 0
+
+    def _parse(self, cell: str) -> Moment:
+        pair = DAY_AND_MONTH.search(cell)
+        if pair and pair[2] == "-" and len(pair[4]) == 2:
+            raise ValueError("may begin or end with the year; write the year in full")
+        try:
+            moment = parser.parse(
+                BEFORE_OFFSET.sub("", cell),
+                default=NO_YEAR,
+                dayfirst=bool(pair and self.day_first),
+                tzinfos=_stated_offset,
+            )
+        except KeyError:
+            raise ValueError("names a zone by letters; write an offset such as +01:00") from None
+        except (ValueError, ArithmeticError):
+            raise ValueError("is not a date") from None
+        if moment.year == NO_YEAR.year:
+            raise ValueError("has no year")
+        if pair and moment.day != int(pair[1 if self.day_first else 3]):
+            raise ValueError(f"doesn't have the {'day' if self.day_first else 'month'} first")
+        return self._placed(moment)
+
+    def _placed(self, moment: datetime) -> Moment:
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=self.zone)
+        offset = moment.utcoffset()
+        return moment.timestamp(), offset.total_seconds() if offset else 0
+
+
+def _stated_offset(name: str | None, offset: int | None) -> int | None:
+    """Without this, dateutil gives letters such as CST the machine's own meaning, or none."""
+    if name and offset is None:
+        raise KeyError(name)
+    return offset
+
+
+def is_serial(sample: Iterable[str]) -> bool:
+    """Return whether the numbers among these cells count days, as spreadsheets do."""
+    found = [cell.strip() for cell in sample if NUMBER.fullmatch(cell.strip())]
+    days = [re.fullmatch(r"(\d{5})([.,]\d+)?", cell) for cell in found]
+    likely = sum(1 for day in days if day and SERIAL_DAYS[0] <= int(day[1]) < SERIAL_DAYS[1])
+    return likely > 0.9 * len(found)
+
+
+def is_day_first(name: str, column: Iterable[str]) -> bool:
+    """Return the order of day and month, by the first cell that can be read only one way."""
+    unclear = None
+    for pair in filter(None, map(DAY_AND_MONTH.search, column)):
+        first, second = int(pair[1]), int(pair[3])
+        if (first > 12) != (second > 12):
+            return first > 12
+        if first != second and pair[2] != ".":  # those who write dots put the day first
+            unclear = unclear or pair[0]
+    if unclear:
+        raise StreamrecError(
+            f"{name}: dates such as {unclear} may have the day or the month first. "
+            "Add --dates day-first or --dates month-first."
+        )
+    return True

@@ -1,0 +1,263 @@
+"""People's own tables, as they save and type them."""
+
+import csv
+import io
+import json
+import zipfile
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamrec.errors import StreamrecError
+from streamrec.importers import cells, records
+from streamrec.importers.times import Times
+from support.importing import imported, spelt
+
+CLEAN = (
+    "user,artist,title,time\n007,Søren Ødegård,1999,2024-03-13 19:30\n007,NA,Nå,2024-03-14 08:05\n"
+)
+SONGS = [
+    {"time": "2024-03-13T19:30:00Z", "artist": "Søren Ødegård", "title": "1999"},
+    {"time": "2024-03-14T08:05:00Z", "artist": "NA", "title": "Nå"},
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\r\n\r\n") + ",,,,\n",
+        CLEAN.replace("å", "a\u030a"),
+        CLEAN.replace("user,artist,title,time", "User ID,ARTIST NAME,Track,Played At (UTC)"),
+        CLEAN.replace("time", "date,time").replace("3 19", "3,19").replace("4 08", "4,08"),
+        "sep=,\nMy music\nUser,007\n\n" + CLEAN,
+        CLEAN + CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("cp1252"),
+    ],
+)
+def test_a_table_gives_the_same_plays_however_it_was_saved(write, content):
+    result = imported(write(content))
+    assert (result.songs, result.reports) == (SONGS, [])
+    assert {play.user for play in result.of("play")} == {"007"}
+
+
+def test_a_legacy_encoding_is_found_far_into_a_file(write):
+    filler = "".join(f"u,{'a' * 200},b,{1600000000 + n}\n" for n in range(6000))
+    header, _, rows = CLEAN.partition("\n")
+    assert imported(write(f"{header}\n{filler}{rows}", encoding="cp1252")).songs[-2:] == SONGS
+
+
+def test_json_and_parquet_tables(write, tmp_path):
+    rows = [{"user": 7} | song | {"context": {"mood": "calm"}} for song in SONGS]
+    typed = [row | {"time": datetime.fromisoformat(row["time"])} for row in rows]
+    pyarrow.parquet.write_table(pa.Table.from_pylist(typed), tmp_path / "parquet")
+    for path in (
+        tmp_path / "parquet",
+        write(json.dumps(rows, indent=1), "array"),
+        write(json.dumps({"data": rows}), "wrapped"),
+        write("\n".join(map(json.dumps, rows)), "lines"),
+    ):
+        result = imported(path)
+        assert result.songs == SONGS
+        assert [(p.user, p.context) for p in result.of("play")] == [("7", {"mood": "calm"})] * 2
+
+
+def test_a_workbook_with_a_cover_sheet_and_typed_cells(tmp_path):
+    def sheet(rows):
+        def cell(value):
+            if isinstance(value, str):
+                return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
+            return f"<c><v>{value}</v></c>"
+
+        body = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+        return f"<worksheet><sheetData>{body}</sheetData></worksheet>"
+
+    rows = [["user", "artist", "title", "time"], ["007", "Søren Ødegård", 1999, 45364.8125]]
+    sheets = "".join(f'<sheet name="s{n}" sheetId="{n}" r:id="r{n}"/>' for n in (1, 2))
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = '<Relationship Id="r{}" Type="' + kind + '/{}" Target="{}"/>'
+    links = "".join(link.format(n, "worksheet", f"worksheets/{n}.xml") for n in (1, 2))
+    root = link.format(0, "officeDocument", "xl/workbook.xml")
+    with zipfile.ZipFile(tmp_path / "book", "w") as book:
+        book.writestr("_rels/.rels", f"<Relationships>{root}</Relationships>")
+        book.writestr(
+            "xl/workbook.xml", f'<workbook xmlns:r="{kind}"><sheets>{sheets}</sheets></workbook>'
+        )
+        book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
+        book.writestr("xl/worksheets/1.xml", sheet([["Notes"]]))
+        book.writestr("xl/worksheets/2.xml", sheet([["March"], *rows]))
+    assert imported(tmp_path / "book").songs == SONGS[:1]
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        *("1710358200", "1710358200000", "1710358200000000000", '"1,710,358,200"', "1710358200.0"),
+        *("2024-03-13T19:30:00Z", "2024-03-13 20:30+0100", "2024-03-13 19:30:00 UTC"),
+        *("13/03/2024 19:30", "3/13/24 7:30 PM", "13.03.2024 19:30:00", "2024/03/13 19:30"),
+        *('"13 Mar 2024, 19:30"', "Wed Mar 13 2024 20:30:00 GMT+0100 (CET)", "20240313193000"),
+        *("45364.8125", '"45364,8125"'),
+    ],
+)
+def test_spellings_of_a_time(write, time):
+    (play,) = imported(write(f"user,track,time\nu,t,{time}\n")).of("play")
+    assert spelt(play.time) == "2024-03-13T19:30:00Z"
+
+
+@given(st.datetimes(datetime(1971, 1, 1), datetime(2060, 1, 1)), st.booleans())
+def test_written_times_are_read_to_the_second(moment, day_first):
+    written = f"{moment:%d/%m/%Y %H:%M:%S}" if day_first else f"{moment:%m/%d/%Y %I:%M:%S %p}"
+    assert (
+        Times(None, day_first)(written)[0] == moment.replace(microsecond=0, tzinfo=UTC).timestamp()
+    )
+
+
+def test_the_order_of_day_and_month_comes_from_the_whole_file(write):
+    rows = "user,track,time\n" + "".join(f"u,t{n},03/04/2024\n" for n in range(10_500))
+    with pytest.raises(StreamrecError, match=r"03/04/2024.*--dates"):
+        imported(write(rows))
+    assert spelt(imported(write(rows), day_first=True).events[0].time)[:10] == "2024-04-03"
+    result = imported(write(rows + "u,t,03/25/2024\nu,t,25/03/2024\n"))
+    assert spelt(result.events[0].time)[:10] == "2024-03-04"
+    assert result.reports == ["10503: `time` '25/03/2024' doesn't have the month first"]
+
+
+def test_a_zone_applies_to_times_that_name_none(write):
+    path = write(
+        "user,track,time\nu,a,2024-01-13 19:30\nu,b,13.07.2024 19:30\nu,c,2024-08-01T10:00Z"
+    )
+    times = [play.time for play in imported(path, zone=ZoneInfo("Europe/Oslo")).events]
+    assert [time.isoformat()[11:] for time in times[:2]] == ["19:30:00+01:00", "19:30:00+02:00"]
+    assert spelt(times[2]) == "2024-08-01T10:00:00Z"
+
+
+def test_each_bad_row_is_reported_with_its_line_and_costs_nothing_else(write):
+    rows = [
+        "user,track,rating,time",
+        'u,"two\nlines",4,2024-01-01',
+        "u,b,11,2024-01-01",
+        "u,c,4,2099-01-01",
+        "u,d,good,2024-01-01",
+        ",e,4,2024-01-01",
+        'u,"f,4,2024-01-01',
+        "u,g,4,5,2024-01-01",
+        "u,h,4,1.71036E+09",
+        "u,i,,2024-01-01",
+        "u,j,4,1 Jan 2024 10:00 CST",
+        "u,k,4,2024-02-30",
+        "u,last,2.5,2024-01-01",
+    ]
+    result = imported(write("\n".join(rows)))
+    assert [rating.track for rating in result.events] == ["two lines", "last"]
+    causes = ["off the scale", "future", "not a number", "is empty", "quotation", "5 cells"]
+    causes += ["last digits", "no rating", "zone", "not a date"]
+    for line, (report, cause) in enumerate(zip(result.reports, causes, strict=True), 4):
+        assert report.startswith(f"{line}: ") and cause in report
+    assert result.tally.summary("kept") == "12 read: 2 kept, 0 left out, 10 rejected"
+
+
+@pytest.mark.parametrize(
+    ("cell", "whole", "value"),
+    [
+        *[("4,5", False, 4.5), ("1.500", False, 1.5), ("1.500", True, 1500), ("1e3", True, 1000)],
+        *[("1,234.5", False, 1234.5), ("1.234,5", False, 1234.5), ("1\xa0234", False, 1234)],
+        ("\uff11\uff12", True, 12),
+    ],
+)
+def test_numbers(cell, whole, value):
+    assert cells.number(cell, whole) == value
+
+
+def test_a_whole_number_is_one_id_with_or_without_a_point():
+    assert list(map(cells.identifier, ("42.0", "007", "1.10"))) == ["42", "007", "1.10"]
+
+
+def test_a_song_has_one_id_however_it_is_spelt():
+    assert cells.song_id("BEYONCE\u0301", "Don\u2019t  Go") == cells.song_id("Beyoncé", "don't go")
+    first, second = (cells.song_id("a", "b" * 300 + end) for end in "xy")
+    assert first != second and len(first) == 256
+
+
+def test_actions_and_ratings_beside_plays(write):
+    actions = "user,item,event,ts\n" + "".join(
+        f"u,t{n},{action},{1700000000 + n}\n"
+        for n, action in enumerate(("Play", "skip", "like", "dislike", "share"))
+    )
+    result = imported(write(actions))
+    assert [play.skipped for play in result.of("play")] == [None, True]
+    assert [rating.liked for rating in result.of("rating")] == [True, False]
+    result = imported(write("user,track,played at,stars\nu,a,2024-01-01,\nu,b,2024-01-02,4\n"))
+    assert [(e.type, e.track) for e in result.events] == [
+        ("play", "a"),
+        ("play", "b"),
+        ("rating", "b"),
+    ]
+    assert result.tally.kept == 2
+
+
+def test_a_catalogue_and_its_users(write):
+    tracks = (
+        'ID;Name;Artist;Genres;Length;Year;Explicit;BPM\n01;One;A;"rock, pop";3:45;1999;No;120\n'
+    )
+    (track,) = imported(write(f"```\n{tracks}Total;;;;3:45\n```")).events
+    assert (track.track, track.title, track.tags) == ("01", "One", ("rock", "pop"))
+    assert (track.duration_ms, track.released, track.explicit) == (225_000, "1999", False)
+    assert track.attributes == {"bpm": 120}
+    (user,) = imported(write("user_id,age,E-mail,timezone\n7,31,a@example.org,Asia/Tokyo\n")).events
+    assert (user.user, user.attributes, user.timezone) == ("7", {"age": 31}, "Asia/Tokyo")
+
+
+def test_map_names_columns_by_header_or_number(write):
+    path = write("Wer;Lied;Wann;Ort\nana;t1;13.03.2024 19:30;Bad\n")
+    with pytest.raises(StreamrecError, match="--map"):
+        imported(path)
+    columns = {"user": "wer", "track": "Lied", "time": "Wann", "context.place": "Ort"}
+    (play,) = imported(path, columns=columns).events
+    assert (play.user, play.track, play.time, play.context) == (
+        "ana",
+        "t1",
+        1710358200,
+        {"place": "Bad"},
+    )
+    with pytest.raises(StreamrecError, match="played_ms=Dauer"):
+        imported(path, columns=columns | {"played_ms": "Dauer"})
+    (play,) = imported(write("t1,ana\n"), columns={"track": "1", "user": "2"}).events
+    assert (play.user, play.track) == ("ana", "t1")
+
+
+def test_undated_plays_keep_their_order_and_are_known_again(write):
+    path = write("user,track\nu,b\nu,a\nu,b\n")
+    plays = imported(path).events
+    assert [play.track for play in plays] == ["b", "a", "b"]
+    assert len({play.time for play in plays}) == 3 and imported(path).events == plays
+
+
+def test_a_long_json_array_is_read_in_pieces_with_its_lines(write, monkeypatch):
+    monkeypatch.setattr(records, "PIECE", 7)
+    rows = [{"user": "u", "track": f"t{n}", "rating": 9 if n == 2 else 3} for n in range(4)]
+    result = imported(write(json.dumps(rows, indent=1)[:-12]))
+    assert [rating.track for rating in result.events] == ["t0", "t1"]
+    assert [report[:16] for report in result.reports] == ["12: `rating` '9'", "20: the JSON is "]
+
+
+@given(st.lists(st.lists(st.text(max_size=8) | st.just("1700000000"), max_size=7), max_size=8))
+def test_any_cells_give_valid_events_and_counts_that_add_up(tmp_path_factory, rows):
+    text = io.StringIO()
+    header = ["user", "artist", "title", "time", "ms_played", "year"]
+    csv.writer(text).writerows([header, *[["u", "a", "t", "1600000000", "", ""]] * 9, *rows])
+    path = tmp_path_factory.mktemp("cells") / "file"
+    path.write_text(text.getvalue(), "utf-8")
+    result = imported(path, encoding="utf-8")
+    assert result.tally.kept == len(result.of("play")) >= 1
+    assert result.tally.rejected == len(result.reports)
