@@ -1,0 +1,63 @@
+"""The results as tables of text, for the terminal and the report alike."""
+
+from typing import NamedTuple
+
+from streamrec.evaluation.results import ListScores, Results
+
+VIEWS = {
+    "next": ("Next track", "among all tracks"),
+    "repeats": ("Repeats", "tracks that the listener had heard, among all tracks"),
+    "discoveries": ("Discoveries", "tracks new to the listener, among those they hadn't heard"),
+}
+
+
+class ScoreTable(NamedTuple):
+    view: str
+    title: str
+    about: str
+    columns: list[str]
+    rows: list[list[str]]
+
+
+def ranked(results: Results, view: str) -> list[tuple[str, ListScores]]:
+    """Return those who were asked a view's questions, the best hit rate first."""
+    scored = [(name, getattr(scores, view)) for name, scores in results.rows()]
+    return sorted(
+        ((n, s) for n, s in scored if s), key=lambda row: (-row[1].hit_rate, -row[1].ndcg)
+    )
+
+
+def score_tables(results: Results) -> list[ScoreTable]:
+    tables, at = [], f"@{results.count}"
+    for view, (title, about) in VIEWS.items():
+        if scored := ranked(results, view):
+            columns = ["Recommender", f"Hit rate{at}", "95% margin", f"NDCG{at}", f"MRR{at}"]
+            rows = [
+                [name, *(f"{v:.3f}" for v in (s.hit_rate, s.margin, s.ndcg, s.mrr, s.coverage))]
+                for name, s in scored
+            ]
+            about = f"{scored[0][1].questions:,} questions; {about}"
+            tables.append(ScoreTable(view, title, about, [*columns, "Coverage"], rows))
+    errors = sorted((s.mae, s.rmse, name) for name, s in results.rows() if s.mae is not None)
+    if errors:
+        rows = [[name, f"{mae:.3f}", f"{rmse:.3f}"] for mae, rmse, name in errors]
+        about = f"{results.rating_questions:,} questions; lower is better"
+        tables.append(ScoreTable("ratings", "Ratings", about, ["Recommender", "MAE", "RMSE"], rows))
+    return tables
+
+
+def overview(results: Results) -> str:
+    counts = {n: getattr(results, n) for n in ("plays", "ratings", "listeners", "tracks")}
+    listed = ", ".join(f"{n:,} {name[:-1] if n == 1 else name}" for name, n in counts.items() if n)
+    return f"{listed}. The questions are from the last {results.share:.0%} of the log."
+
+
+def notes(results: Results) -> list[str]:
+    """Return what must be known before the figures are believed."""
+    found = [f"{name} was not loaded: {cause}" for name, cause in results.not_loaded.items()]
+    for name, scores in results.recommenders.items():
+        if scores.faults:
+            found.append(f"{scores.faults:,} replies of {name} were faulty: {scores.last_fault}")
+        if scores.filler and scores.filler >= 0.25:
+            found.append(f"{name} left {scores.filler:.0%} of its lists to popular tracks.")
+    return found

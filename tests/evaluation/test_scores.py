@@ -1,0 +1,111 @@
+"""The measures and the baselines, on logs whose answers are known."""
+
+import math
+
+import numpy as np
+import pytest
+
+from streamrec import Recommender
+from streamrec.engine.engine import Engine
+from streamrec.errors import StreamrecError
+from streamrec.evaluation.baselines import AGAIN, FOLLOWED, POPULAR, Baselines
+from streamrec.evaluation.examining import Examination
+from streamrec.evaluation.log import Log, merged
+from streamrec.evaluation.results import list_scores
+from streamrec.evaluation.tables import notes
+from streamrec.messages.events import Play, Rating, Track
+from streamrec.plugin.discovery import Found
+from streamrec.state.scale import Scale
+
+SCALE = Scale(0.5, 5)
+
+
+class Latest(Recommender):
+    """Lists the last track that it learned of: a hit would show that the answer leaked."""
+
+    name = "latest"
+
+    def setup(self):
+        self.tracks = []
+
+    def learn_one(self, event):
+        self.tracks = [event.track]
+
+    def recommend(self, query):
+        return self.tracks
+
+    def predict_ratings(self, query, tracks):
+        return np.full(len(tracks), 3.0)
+
+
+class Failing(Recommender):
+    name = "failing"
+
+    def recommend(self, query):
+        raise KeyError("oops")
+
+
+def plays(spelt):
+    return [Play(user, track, time=1e9 + 60 * n) for n, (user, track) in enumerate(spelt.split())]
+
+
+def results_of(events, kind=Latest, names=()):
+    engine = Engine(found=Found({kind.name: kind}))
+    examination = Examination(engine, Log(events, SCALE), list(names), count=1, most=99, share=1)
+    return examination.run([], lambda events: None)
+
+
+def test_the_measures():
+    scores = list_scores(np.array([0, 2, 10, 10]), 10, 0.5)
+    assert (scores.hit_rate, scores.ndcg, scores.mrr) == (0.5, 0.375, 0.3333)
+    assert scores.hit_rate_by_length[:3] == [0.25, 0.25, 0.5]
+
+
+def test_a_recommender_is_asked_before_it_learns_and_knows_all_that_came_before():
+    scores = results_of(plays("a1 a2 a3 a4")).recommenders["latest"]
+    assert (scores.next, scores.repeats) == (None, None)
+    assert scores.discoveries.hit_rate == 0
+    scores = results_of(plays("a1 a1 a2 a2 b2")).recommenders["latest"]
+    assert (scores.repeats.questions, scores.repeats.hit_rate) == (2, 1)
+    assert (scores.discoveries.questions, scores.discoveries.hit_rate) == (3, 0.3333)
+    assert (scores.next.questions, scores.next.hit_rate, scores.next.coverage) == (5, 0.6, 1)
+
+
+def test_each_baseline():
+    log = Log(plays("bx by bx by cx cy cy cy ax az aw aw aw ax a?"), SCALE)
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=False)
+    assert lists == {POPULAR: ["x", "y"], AGAIN: ["w", "x"], FOLLOWED: ["z", "y"]}
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=True)
+    assert list(lists.values()) == [["y"]] * 3
+
+
+def test_ratings_are_predicted_before_they_are_seen():
+    events = [Rating("a", "x", 5, time=1e9), Rating("a", "y", 1, time=1e9 + 1)]
+    results = results_of(events)
+    assert (results.recommenders["latest"].mae, results.recommenders["blend"].mae) == (2, 2)
+    mean = results.baselines["listener's mean"]
+    assert (mean.mae, mean.rmse) == (3.125, round(math.hypot(2.25, 4) / math.sqrt(2), 4))
+    assert results.recommenders["latest"].discoveries.questions == 1  # a dislike is no target
+
+
+def test_skips_are_no_targets_and_the_catalogue_counts_in_coverage():
+    events = [Track("unplayed"), *plays("a1 b1"), Play("a", "2", skipped=True)]
+    results = results_of(events)
+    assert (results.tracks, results.baselines[POPULAR].discoveries.questions) == (3, 2)
+
+
+def test_a_failing_plugin_is_named():
+    assert "replies of failing were faulty" in " ".join(notes(results_of(plays("a1 a2"), Failing)))
+
+
+def test_there_must_be_something_to_score():
+    with pytest.raises(StreamrecError, match="no plays or ratings"):
+        results_of([Track("t")])
+    with pytest.raises(StreamrecError, match="Choose from blend, latest"):
+        results_of(plays("a1"), names=["typo"])
+
+
+def test_files_are_merged_by_time_without_resent_plays():
+    first, second, third = plays("a1 a2 a3")
+    undated = Play("a", "4")
+    assert merged([[third, first, undated], [second, first]]) == [first, undated, second, third]
