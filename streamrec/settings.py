@@ -21,13 +21,14 @@ FILE = Path("streamrec.toml")
 LISTS = ("plugins", "disable")  # comma-separated in a variable
 SECRETS = ("http_token", "sasl_password", "tls_key_password")
 MIN_TOKEN = 16
+ADDRESS = re.compile(r"(\[[\da-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?")
 
 
 class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
     """Everything that can be set. docs/settings.md describes each field."""
 
     broker: str = "127.0.0.1:9092"
-    prefix: Annotated[str, Meta(pattern=r"^[\w.-]{0,200}$")] = "streamrec."
+    prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]{0,200}$")] = "streamrec."
     partitions: Count = 4
     data_dir: str = ".streamrec"
     snapshot_seconds: Positive = 300
@@ -89,6 +90,8 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
     def __post_init__(self) -> None:
         if not self.rating_min < self.rating_max:
             raise ValueError("rating_min must be below rating_max")
+        if not all(ADDRESS.fullmatch(address.strip()) for address in self.broker.split(",")):
+            raise ValueError("broker must be HOST:PORT, or several with commas between")
         login = self.sasl_mechanism, self.sasl_username, self.sasl_password
         if any(login) and not all(login):
             raise ValueError("sasl_mechanism, sasl_username and sasl_password go together")

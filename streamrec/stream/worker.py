@@ -80,7 +80,10 @@ class Worker:
         """Return the totals, or None until the snapshot is restored and the log's end is known."""
         if self.feed is None:
             return None
-        return self.engine.stats() | {"lag": self.feed.lag(self.learner.positions)}
+        stats = self.engine.stats()
+        for report in stats["plugins"]:  # a plugin's error may quote anything
+            report.last_error = self.settings.redact(report.last_error)
+        return stats | {"lag": self.feed.lag(self.learner.positions)}
 
     async def run(self) -> None:
         """Work until `stop` is called, or raise what went wrong."""
