@@ -1,9 +1,11 @@
 """`cluster` on tags and plays."""
 
 import json
+import re
 import time
 from collections import Counter
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -208,6 +210,17 @@ def test_the_signals_are_cosines_and_the_cluster_s_share():
     whole, lately = np.array([3, 2.25, 1, 0]), np.array([11 / 6, 11 / 8, 1 / 4, 0])
     expected = whole / np.hypot(3, 1), lately / np.hypot(11 / 6, 1 / 4), [0.75, 0.75, 0.25, 0]
     assert signals == pytest.approx(np.array(expected), abs=1e-5)
+
+
+def test_the_manual_s_example():
+    page = (Path(__file__).parents[2] / "docs/cluster.md").read_text()
+    messages, shown = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    *events, request = map(json.loads, messages.splitlines())
+    bench = Bench("cluster")
+    for event in events:
+        bench.send(event)
+    items = bench.ask(**{k: v for k, v in request.items() if k != "type"})["items"]
+    assert [{k: item[k] for k in ("track", "reason")} for item in items] == json.loads(shown)
 
 
 def test_a_restart_changes_no_later_answer():

@@ -137,6 +137,31 @@ def test_a_lone_tag_spreads_by_sound():
     assert placing(bench, "drums1")[0] == {}
 
 
+@pytest.mark.parametrize("meanwhile", [2, 30])
+def test_uploads_that_arrive_during_a_refit_are_heard_by_the_new_classifier(meanwhile):
+    pending = []
+
+    class Slow(Cluster):
+        def refit(self, compute, install):
+            pending.append((compute, install))
+            return True
+
+    def finish_refit():
+        compute, install = pending.pop()
+        install(compute())
+
+    bench = Bench(Slow)
+    for n in range(400):
+        upload(bench, f"old{n}", piece(STYLES[n % 2], n % 6))
+        bench.describe(f"old{n}", tags=[STYLES[n % 2]])
+    finish_refit()
+    for n in range(meanwhile):
+        upload(bench, f"new{n}", piece("drums", 99))
+    while pending:
+        finish_refit()
+    assert all(placing(bench, f"new{n}")[0] == {"drums": 1} for n in range(meanwhile))
+
+
 def test_a_new_upload_replaces_the_old_and_silence_has_no_genre():
     bench = library(tagged=True)
     upload(bench, "new", piece("drone", 99))

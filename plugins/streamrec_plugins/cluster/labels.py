@@ -38,6 +38,11 @@ def empty(count: int, width: int = WIDTH) -> Array:
     return np.zeros((count, width), CELL)
 
 
+def whole(rows: Array) -> Array:
+    """Return a view with one opaque item a row, which numpy copies far faster than fields."""
+    return rows.view(f"V{WIDTH * CELL.itemsize}")[:, 0]
+
+
 def row_of(shares: dict[int, float]) -> Array:
     """Return the vector of these labels."""
     rows = empty(1)

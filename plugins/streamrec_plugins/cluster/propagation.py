@@ -19,15 +19,18 @@ from streamrec_plugins.cluster.labels import (
     empty,
     normalise,
     pool,
+    whole,
 )
 
 MOST_LINKS = 100_000  # of each kind, in one refit
 STRETCH = 64  # events in a listener's hub
 HUB_WIDTH = 2 * WIDTH
-ROUNDS = 4
+ROUNDS = 3
 BY_LISTENERS, BY_ARTIST, BY_TIMBRE, BY_OWN_SOUND = 1.0, 2.0, 1.0, 1.5
 HEARSAY = 0.1  # the weight of an untagged track's labels in a hub
-BALANCE = 0.25  # a label is divided by this power of its mass, or the commonest would take all
+# A label is divided by this power of its mass, or the commonest would take all. Circles need more
+# of that, since no tagged track holds them in place.
+BALANCE, CIRCLE_BALANCE = 0.2, 0.5
 SIBLINGS = 16  # of its artist's tracks, that a new track takes labels from
 
 
@@ -93,17 +96,19 @@ def propagate(
     labels = rows.take(tracks, axis=0)
     even = np.ones(max(labels["label"].max(), own["label"].max(initial=FIRST_TAG)) + 1, np.float32)
     untaught = np.flatnonzero(np.bincount(hubs, fixed[nodes])[: firsts[1]] == 0)
+    balance = np.full(len(even), BALANCE)
+    balance[FIRST_CIRCLE:FIRST_TAG] = CIRCLE_BALANCE
     for turn in range(ROUNDS):
         of_hubs = pool(labels, inward, even, HUB_WIDTH)
         if turn == 0:
             _found_circles(of_hubs, untaught, rows)
         mass = np.bincount(labels["label"].ravel(), labels["share"].ravel(), len(even))
-        scale = ((1 + mass) ** -BALANCE).astype(np.float32)
+        scale = ((1 + mass) ** -balance).astype(np.float32)
         spread = pool(np.concatenate([of_hubs, own]), outward, scale)
         normalise(spread)
         reached = np.flatnonzero(spread["share"][:, 0])
-        labels[reached] = spread[reached]
-    rows[tracks] = labels
+        whole(labels)[reached] = whole(spread)[reached]
+    whole(rows)[tracks] = whole(labels)
 
 
 def _shared(hubs: Hubs) -> Hubs:

@@ -26,6 +26,7 @@ from streamrec_plugins.cluster.strategies import Taste
 OFFERED, REMEMBERED = (20, 100), (100, 1000)
 BROWSED = 4  # tracks looked at for each one offered
 STRAY = 8  # a track that fits no shelf brings the next refit as near as this many that do
+MOST_REHEARD = 20  # uploads, on the engine's thread
 OVERALL_FROM = {"overall": 0.0, "auto": strategies.CONCENTRATED, "multi": 2.0}
 
 
@@ -215,13 +216,15 @@ class Cluster(Recommender):
         sounded, old_rows, old_heard = changed[changed < len(self.heard)], self.rows, self.heard
         self.ear, self.shelves, self._changed = model.ear, model.shelves, None
         self.rows, self.heard = grown(model.rows, len(old_rows)), grown(model.heard, len(old_heard))
-        self.rows[changed], self.heard[sounded] = old_rows[changed], old_heard[sounded]
+        labels.whole(self.rows)[changed] = labels.whole(old_rows)[changed]
+        self.heard[sounded] = old_heard[sounded]
         self.shelves.grow(len(self.rows))
         self.shelves.place(self.rows, changed)
-        if retaught:
-            uploads = changed[self.uploaded[changed]]
+        uploads = changed[self.uploaded[changed]]
+        # The new ear has missed these. If they are many, it is left due for another refit.
+        if all_heard := retaught and len(uploads) <= MOST_REHEARD:
             for track in uploads.tolist():
                 self._hear(track)
             self._relabel(uploads)
-        self.schedule.note_refit(counts, len(self.rows), retaught)
+        self.schedule.note_refit(counts, len(self.rows), all_heard)
         self._refit_if_due()

@@ -113,7 +113,7 @@ class Refit:
 def _copy(rows: Array) -> Array:
     """Return a copy with room to grow, so that installing it copies nothing."""
     copy = grown(labels.empty(0), len(rows))
-    copy.view(np.int64)[:] = rows.view(np.int64)  # far quicker than field by field
+    labels.whole(copy)[:] = labels.whole(rows)
     return copy
 
 

@@ -13,7 +13,7 @@ from streamrec.toolkit import Array, kernel, keys_of, new_tally, place, top
 from streamrec_plugins.cluster.labels import WIDTH
 from streamrec_plugins.cluster.shelves import ARRIVALS, column_of
 
-CONCENTRATED = 0.6  # the share of one cluster that makes a listener a single-category one
+CONCENTRATED = 0.8  # the share of one cluster that makes a listener a single-category one
 MOST_CATEGORIES = 6
 MINOR = 0.05  # a cluster with less of the listening is no category
 LATELY = 4  # steps
