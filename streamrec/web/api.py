@@ -18,7 +18,7 @@ from streamrec.messages.replies import Reply, RequestError
 from streamrec.messages.requests import Request
 from streamrec.stream.publishing import Publisher, TooLarge, decode_event, record_of
 from streamrec.web import dashboard
-from streamrec.web.common import WORKER, json_response
+from streamrec.web.common import WORKER, json_response, refusal
 from streamrec.web.openapi import MOST_EVENTS, MOST_NAMED, openapi
 
 PUBLISHER = web.AppKey("publisher", Publisher)
@@ -46,7 +46,7 @@ async def events(request: web.Request) -> web.Response:
         # The caller's own bytes go on, so that the workers count its unknown fields.
         await request.app[PUBLISHER].send(list(map(record_of, decoded, values)))
     except StreamrecError as error:
-        return json_response({"error": str(error)}, 413 if isinstance(error, TooLarge) else 503)
+        return refusal(413 if isinstance(error, TooLarge) else 503, str(error))
     return json_response({"accepted": len(values)})
 
 
@@ -81,7 +81,7 @@ async def _body(request: web.Request) -> bytes:
     settings = request.app[WORKER].settings
     if (request.content_length or 0) <= settings.max_record_bytes:
         with suppress(web.HTTPRequestEntityTooLarge):
-            return await request.clone(client_max_size=settings.max_record_bytes).read()
+            return await request.read()
     raise TooLarge(f"the body is larger than `max_audio_mb`, {settings.max_audio_mb} MB")
 
 

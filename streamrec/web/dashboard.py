@@ -12,7 +12,7 @@ from streamrec.engine.engine import Engine
 from streamrec.plugin.discovery import BLEND
 from streamrec.state.state import State
 from streamrec.web.charts import charts
-from streamrec.web.common import WORKER, json_response
+from streamrec.web.common import WORKER, json_response, refusal
 
 STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -42,7 +42,7 @@ async def page(request: web.Request) -> web.FileResponse:
 async def overview(request: web.Request) -> web.Response:
     worker = request.app[WORKER]
     if not (stats := worker.stats()):
-        return json_response({"error": "still starting"}, 503)
+        return refusal(503, "the worker is still starting")
     state, seconds = worker.engine.state, worker.reply_seconds
     median, slow = np.percentile(seconds, (50, 99)).tolist() if seconds else (None, None)
     return json_response(
@@ -75,7 +75,7 @@ async def titles(request: web.Request) -> web.Response:
     try:
         tracks = msgspec.json.decode(await request.read(), type=list[str])
     except (msgspec.MsgspecError, UnicodeError) as error:
-        return json_response({"error": str(error)}, 400)
+        return refusal(400, str(error))
     catalogue = request.app[WORKER].engine.state.catalogue
     return json_response([catalogue[track].title or track for track in tracks])
 
