@@ -44,7 +44,9 @@ def recommend(
     not_tags: Annotated[Many, _many("--not-tag", "TAG", "No track with this tag.")] = None,
     artists: Annotated[Many, _many("--artist", "NAME", "Only tracks by these artists.")] = None,
     not_artists: Annotated[Many, _many("--not-artist", "NAME", "No track by this artist.")] = None,
-    country: Annotated[str | None, Option(metavar="CODE", help="Only tracks offered there.")] = None,
+    country: Annotated[
+        str | None, Option(metavar="CODE", help="Only tracks offered there.")
+    ] = None,
     clean: Annotated[bool, Option("--clean", help="Only tracks known to be clean.")] = False,
     max_per_artist: Annotated[int, Option(min=0, help="0 means no cap.")] = 3,
     ratings: Annotated[bool, Option("--ratings", help="Predict a rating for each.")] = False,

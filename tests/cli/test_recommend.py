@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 import typer.main
-from support.live import run
 
 from streamrec.cli import app
 from streamrec.ports import free_port
+from support.live import run
 
 COMMANDS = typer.main.get_command(app).commands
-TITLE = "[bold]:cat: \x1b[31mна\u200cж"
+TITLE = "[bold]:cat: \x1b[31mжд\u200cж"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_options_become_the_requests_rules(recommend, options, numbers):
 def test_the_table_shows_users_text_as_text(recommend):
     options = ["ana", "--candidate", "t0", "--ratings", "--profile", "--context", "mood=a=b"]
     output = recommend(*options).stdout
-    assert "[bold]:cat:  [31mна\u200cж" in output
+    assert "[bold]:cat:  [31mжд\u200cж" in output
     assert all(word in output for word in ("Rating", "Plays", "mood=a=b"))
     assert "[31m????" in recommend(*options, env={"PYTHONIOENCODING": "ascii"}).stdout
 

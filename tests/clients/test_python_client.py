@@ -37,7 +37,7 @@ def client(served):
 
 @pytest.fixture
 def admin(broker):
-    return AdminClient({"bootstrap.servers": broker})
+    return AdminClient({"bootstrap.servers": broker, "log_level": 0})
 
 
 def test_importing_a_client_loads_no_engine():

@@ -5,13 +5,18 @@ import uuid
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
+
 from support.live import until
 
 
 @pytest.fixture(scope="module")
-def readers(served):
+def admin(broker):
+    return AdminClient({"bootstrap.servers": broker, "log_level": 0})
+
+
+@pytest.fixture(scope="module")
+def readers(served, admin):
     names = ["recommendations.shop", "requests.reply"]
-    admin = AdminClient({"bootstrap.servers": served.broker})
     for made in admin.create_topics([NewTopic(served.prefix + n, 3) for n in names]).values():
         made.result()
     return {name: served.reader(name) for name in ["recommendations", *names]}
@@ -82,9 +87,9 @@ def test_null_repeated_and_huge_headers_cost_no_reply(exchange):
     assert (reply["status"], list(returned)) == ("ok", ["traceparent"])
 
 
-def test_a_reply_topic_that_was_just_deleted_holds_up_no_other_request(served, exchange):
+def test_a_reply_topic_that_was_just_deleted_holds_up_no_other_request(served, admin, exchange):
     name = "recommendations.brief"
-    admin, topic = AdminClient({"bootstrap.servers": served.broker}), served.prefix + name
+    topic = served.prefix + name
     admin.create_topics([NewTopic(topic, 1)])[topic].result()
     reader = served.reader(name)
     served.send("requests", {"id": "first", "reply_to": topic})

@@ -9,6 +9,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
+
 from support.live import need
 
 ROOT = Path(__file__).parents[2]
@@ -17,7 +18,7 @@ USERS = ("ana", "ben", "cat")
 
 @pytest.fixture(scope="module")
 def stocked(served):
-    admin = AdminClient({"bootstrap.servers": served.broker})
+    admin = AdminClient({"bootstrap.servers": served.broker, "log_level": 0})
     topics = [NewTopic(served.prefix + n, 2) for n in ("recommendations.spring", "requests.reply")]
     for made in admin.create_topics(topics).values():
         made.result()
@@ -54,7 +55,9 @@ def check_instances(site, name, command, track=None):
     users = [f"{name}-{user}" for user in USERS]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     instances = [
-        subprocess.Popen([*command, site.broker, site.prefix, user, *filter(None, [track])], **pipes)
+        subprocess.Popen(
+            [*command, site.broker, site.prefix, user, *filter(None, [track])], **pipes
+        )
         for user in users
     ]
     for instance in instances:

@@ -1,4 +1,4 @@
-"""`POST /events` and `POST /recommend` on a real worker. Each response must fit the OpenAPI file."""
+"""The HTTP API on a real worker. Each response must fit the OpenAPI file."""
 
 import base64
 import json
@@ -8,10 +8,10 @@ import urllib.request
 
 import jsonschema
 import pytest
-from support.live import HTTP
 
 from streamrec.ports import free_port
 from streamrec.web.openapi import MOST_EVENTS, openapi
+from support.live import HTTP
 
 API = openapi()
 

@@ -7,11 +7,11 @@ import wave
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.live import need
 
 from streamrec import Audio, AudioSource, Client, Play, Sound, Track
 from streamrec.simulation import Service
 from streamrec.testing.stream import Stream
+from support.live import need
 
 MARKUP = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
 TOKEN = "a-token-of-this-test"
@@ -120,7 +120,9 @@ def test_a_clip_is_identified_and_a_bad_one_explained(dashboard, served, client)
         transfer.items.add(new File([new Uint8Array(bytes)], "clip.wav"));
         return transfer;
     }"""
-    dashboard.dispatch_event("#drop", "drop", {"dataTransfer": dashboard.evaluate_handle(drag, clip)})
+    dashboard.dispatch_event(
+        "#drop", "drop", {"dataTransfer": dashboard.evaluate_handle(drag, clip)}
+    )
     expect(dashboard.locator("#match")).to_contain_text("Enrolled from 0:03")
     dashboard.set_input_files("#clip", {"name": "a.mp3", "mimeType": "audio/mpeg", "buffer": b"no"})
     expect(dashboard.locator("#match.error")).to_contain_text("`clip`")
