@@ -1,6 +1,7 @@
 """What `import`, `replay` and `evaluate` share: options about files, and reading with progress."""
 
 import codecs
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -118,6 +119,8 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
 def gathered(files: list[Path], options: Options, settings: Settings) -> Iterator["Collection"]:
     from streamrec.importers.collection import Collection
 
+    # Rows are many small lists with no cycles. Collecting as often as usual takes half the time.
+    gc.set_threshold(200_000, 20, 20)
     with Collection(options, settings, Tally(say)) as collection:
         with progress("Reading") as advance:
             collection.gather(files, advance)

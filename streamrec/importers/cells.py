@@ -3,8 +3,11 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 
+import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from streamrec.importers.tables import LIST
 from streamrec.messages.values import MAX_ID
@@ -43,8 +46,9 @@ def identifier(cell: str) -> str:
 def song_id(artist: str, title: str) -> str:
     """Return the id that a song has whichever export or audio file it comes from."""
     name = f"{artist.replace(LIST, ', ')} - {title}" if artist else title
-    name = unicodedata.normalize("NFC", " ".join(name.casefold().split()))
-    name = name if name.isascii() else name.translate(PLAIN_PUNCTUATION)
+    name = " ".join(name.casefold().split())
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name).translate(PLAIN_PUNCTUATION)
     if len(name) > MAX_ID:
         return f"{name[: MAX_ID - 17]} {xxhash.xxh64_hexdigest(name.encode())}"
     return name
@@ -71,6 +75,13 @@ def number(cell: str, whole: bool = False) -> float:
     if not math.isfinite(value):
         raise ValueError("is not a number")
     return value
+
+
+def whole_numbers(column: Sequence[str]) -> NDArray[np.float64] | None:
+    """Return a column of nothing but digits, which is the usual one, without a call for each."""
+    if not (all(column) and "".join(column).isdecimal()):
+        return None
+    return np.fromiter(map(float, column), np.float64, len(column))
 
 
 def milliseconds(cell: str, unit: float | None = 1) -> float:

@@ -79,10 +79,8 @@ class Describer:
     def played(self, row: Mapping[str, str]) -> tuple[str, Track | None]:
         """Return the id of a listen's track, and its description if the row has any."""
         fields = self._parsed(row)
-        track = _track_id(fields)
-        return track, _checked(fields | {"track": track}, Track) if fields.keys() - {
-            "track"
-        } else None
+        track = fields["track"] = _track_id(fields)
+        return track, _checked(fields, Track) if len(fields) > 1 else None
 
     def _whole(self, row: Sequence[str]) -> dict[str, Any]:
         layout = self.layout

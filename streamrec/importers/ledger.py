@@ -29,7 +29,7 @@ LISTEN = np.dtype(
 )
 SAME_PLAY_SECONDS = 60  # some exports give times to the minute
 YEAR_1971 = 365 * 86_400  # a time before this says only that the real one is unknown
-AT_ONCE = 20_000
+AT_ONCE = 10_000
 
 
 class Numbering(dict[K, int], Generic[K]):
@@ -43,7 +43,7 @@ class Numbering(dict[K, int], Generic[K]):
 class Ledger:
     def __init__(self) -> None:
         self.users, self.tracks = Numbering[str](), Numbering[str]()
-        self.contexts = Numbering[tuple[tuple[str, str], ...]]()
+        self.contexts = Numbering[tuple[tuple[str, str], ...]]({(): 0})
         self.descriptions: dict[str, Track] = {}
         self.listed: set[str] = set()  # tracks that a catalogue names, played or not
         self.people: list[User] = []

@@ -1,6 +1,6 @@
 """A table in pieces of some thousand rows, in which a bad cell costs only its row."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, islice
 from typing import Any, TypeVar
 
@@ -12,7 +12,8 @@ from streamrec.importers.tally import Aside, Tally
 
 T = TypeVar("T")
 
-ROWS = 10_000
+JOINT = "\ud800"  # half a character, which no cell that is text holds
+ROWS = 2000  # few enough to stay in the processor's cache
 
 
 class Piece:
@@ -60,6 +61,10 @@ class Piece:
                 reason = fault(name, column[len(values)], error) if name else str(error)
                 self.asides.setdefault(len(values), Aside(reason, bad=True))
                 values.append(instead)
+
+    def joined(self, places: Iterable[int]) -> list[str]:
+        """Return each row's cells in these places as one text, which is quick to look up."""
+        return list(map(JOINT.join, zip(*(self.columns[place] for place in places), strict=True)))
 
     def made(self, rows: Sequence[Any], make: Callable[[Any], T]) -> list[T]:
         """Return what is made of each row that is kept."""

@@ -2,9 +2,10 @@
 
 import math
 import time
+from array import array
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
-from itertools import islice
+from functools import cache, partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -26,14 +27,14 @@ from streamrec.importers.ledger import (
     Ledger,
 )
 from streamrec.importers.options import Options
-from streamrec.importers.pieces import Piece, pieces_of
+from streamrec.importers.pieces import JOINT, Piece, pieces_of
 from streamrec.importers.tables import Table
 from streamrec.importers.tally import Aside, Tally
 from streamrec.importers.times import DAY_AND_MONTH, UNDATED, Times, is_day_first, is_serial
 from streamrec.settings import Settings
 
 DAY = 86_400
-CACHED = 1 << 18
+MOST_CACHED = 1 << 20  # spellings of tracks
 ACTIONS = {
     **dict.fromkeys(("", "play", "played", "listen", "listened", "scrobble", "stream"), PLAYED),
     **dict.fromkeys(("complete", "completed", "rate", "rated", "rating"), PLAYED),
@@ -53,20 +54,23 @@ class TableReader:
         self.table, self.layout, self.fields = table, layout, dict(layout.fields)
         self.options, self.settings, self.ledger = options, settings, ledger
         self.describer = Describer(table.header, layout)
-        self._user = lru_cache(CACHED)(self._user_number)
-        self._track = lru_cache(CACHED)(self._track_number)
-        self._context = lru_cache(CACHED)(self._context_number)
+        self._user = cache(self._user_number)
+        self._spelling = cache(self._spelling_number)
+        # The track and its length for each spelling of one. The first stands for a bad row's.
+        self._tracks, self._durations = array("i", [0]), array("f", [math.nan])
+        self._context = cache(self._context_number)
         self._times: Times | None = None
         if "action" in self.fields and not self._tells_actions():
             del self.fields["action"]
         self._time_place = self.fields.get("time", self.fields.get("end_time"))
+        self._of_track = [field for field in self.fields if field in OF_A_TRACK]
         self._undated = 0
         # Where rows may be plays, one without a rating is a play rather than a mistake.
         self._plays = bool(
             {"played_ms", "played_seconds", "skipped"} & self.fields.keys()
-            or "rating" not in self.fields
+            or not {"rating", "liked"} & self.fields.keys()
             or any(word in key(self._name(self._time_place)) for word in ("play", "listen"))
-        ) and not (self._time_place is None and "liked" in self.fields)
+        )
 
     def read(self, tally: Tally) -> Iterator[int]:
         """Read the whole table, yielding the number of rows after each piece."""
@@ -76,6 +80,8 @@ class TableReader:
                 listens.append(self._listens(piece))
             else:
                 self._describe(piece)
+            if self._spelling.cache_info().currsize > MOST_CACHED:
+                self._spelling.cache_clear()
             yield piece.settle(tally)
         self.ledger.add_table(listens)
 
@@ -97,19 +103,15 @@ class TableReader:
         piece.set_aside(actions == OTHER_ACTION, Aside("of other kinds"))
         users = piece.columns[self.fields["user"]] if "user" in self.fields else [""] * len(piece)
         listens["user"] = piece.convert(users, self._user, 0, self._name(self.fields.get("user")))
-        places = [place for field, place in self.fields.items() if field in OF_A_TRACK]
-        tracks = list(zip(*(piece.columns[place] for place in places), strict=True))
-        listens["track"], listens["duration"] = (
-            np.array(piece.convert(tracks, self._track, (0, math.nan))).reshape(-1, 2).T
-        )
-        contexts = [piece.columns[place] for place in self.layout.extras.values()]
-        situations = list(zip(*contexts, strict=True)) or [()] * len(piece)
-        listens["context"] = piece.convert(situations, self._context, 0)
+        tracks = piece.joined(self.fields[field] for field in self._of_track)
+        spellings = np.array(piece.convert(tracks, self._spelling, 0), np.int32)
+        listens["track"] = np.frombuffer(self._tracks, np.int32)[spellings]
+        listens["duration"] = np.frombuffer(self._durations, np.float32)[spellings]
+        if self.layout.extras:
+            contexts = piece.joined(self.layout.extras.values())
+            listens["context"] = piece.convert(contexts, self._context, 0)
 
-        played = self._column(piece, "played_ms", cells.milliseconds, math.nan)
-        if "played_ms" not in self.fields:
-            in_seconds = partial(cells.milliseconds, unit=1000)
-            played = self._column(piece, "played_seconds", in_seconds, math.nan).round()
+        played = self._played(piece)
         skips = self._column(piece, "skipped", _skip, PLAYED)
         listens["amount"], listens["kind"] = played, np.where(actions == SKIPPED, SKIPPED, skips)
         listens["duration"][np.isnan(played)] = math.nan  # it serves only to tell a skip
@@ -145,9 +147,8 @@ class TableReader:
         column: Sequence[str] = piece.columns[self._time_place]
         if self.layout.clock is not None:
             column = list(map(_joined, column, piece.columns[self.layout.clock]))
-        parse, name = self._times_like(column), self._name(self._time_place)
-        moments = np.array(piece.convert(column, parse, UNDATED, name)).reshape(-1, 2)
-        times = moments[:, 0]
+        name = self._name(self._time_place)
+        times, offsets = self._moments(piece, column, name)
         piece.refuse(times > time.time() + DAY, column, name, "is in the future")
         piece.refuse(times < -DAY, column, name, "is before 1970")
         # A table with ids of its own may count time from zero.
@@ -156,23 +157,34 @@ class TableReader:
         if "time" not in self.fields:
             times = (times - np.nan_to_num(listens["amount"]) / 1000).clip(min=0)
         listens["time"] = times.round(3)
-        listens["offset"] = np.where(np.isnan(times), 0, moments[:, 1] // 60)
+        listens["offset"] = np.where(np.isnan(times), 0, offsets // 60)
 
-    def _times_like(self, column: Sequence[str]) -> Times:
-        """Return the column's reader, having looked ahead if the day's place is in doubt."""
+    def _moments(self, piece: Piece, column: Sequence[str], name: str) -> NDArray[np.float64]:
+        """Return the times and their offsets. Look ahead if the place of the day is in doubt."""
         if self._times is None:
             self._times = Times(self.options.zone, self.options.day_first, is_serial(column[:200]))
+        if (times := self._times.at_once(column)) is not None:
+            return np.stack([times, np.zeros_like(times)])
         if self._times.day_first is None and DAY_AND_MONTH.search("\n".join(column)):
             whole = (piece.columns[self._time_place or 0] for piece in pieces_of(self.table))
-            self._times.day_first = is_day_first(self.table.name, (c for p in whole for c in p))
-        return self._times
+            self._times.day_first = is_day_first(self.table.name, chain.from_iterable(whole))
+        moments = chain.from_iterable(piece.convert(column, self._times, UNDATED, name))
+        return np.fromiter(moments, np.float64).reshape(-1, 2).T
+
+    def _played(self, piece: Piece) -> NDArray[Any]:
+        field, unit = ("played_ms", 1) if "played_ms" in self.fields else ("played_seconds", 1000)
+        if field in self.fields:
+            played = cells.whole_numbers(piece.columns[self.fields[field]])
+            if played is not None and played.max() * unit <= cells.LONGEST_MS:
+                return played * unit
+        return self._column(piece, field, partial(cells.milliseconds, unit=unit), math.nan).round(3)
 
     def _column(
         self, piece: Piece, field: str, parse: Callable[[str], Any], absent: float
     ) -> NDArray[Any]:
         if (place := self.fields.get(field)) is None:
             return np.full(len(piece), absent)
-        cached = lru_cache(None)(parse)
+        cached = cache(parse)
         return np.array(piece.convert(piece.columns[place], cached, absent, self._name(place)))
 
     def _name(self, place: int | None) -> str:
@@ -195,17 +207,17 @@ class TableReader:
                 )
         return self.ledger.users[cells.identifier(cell)]
 
-    def _track_number(self, row: tuple[str, ...]) -> tuple[int, float]:
-        fields = (field for field in self.fields if field in OF_A_TRACK)
-        track, description = self.describer.played(dict(zip(fields, row, strict=True)))
-        if description is None:
-            return self.ledger.tracks[track], math.nan
-        duration = description.duration_ms or math.nan
-        self.ledger.describe(description)
-        return self.ledger.tracks[track], duration
+    def _spelling_number(self, joined: str) -> int:
+        row = dict(zip(self._of_track, joined.split(JOINT), strict=True))
+        track, description = self.describer.played(row)
+        self._tracks.append(self.ledger.tracks[track])
+        self._durations.append((description and description.duration_ms) or math.nan)
+        if description:
+            self.ledger.describe(description)
+        return len(self._tracks) - 1
 
-    def _context_number(self, row: tuple[str, ...]) -> int:
-        pairs = zip(self.layout.extras, map(cells.text, row), strict=True)
+    def _context_number(self, joined: str) -> int:
+        pairs = zip(self.layout.extras, map(cells.text, joined.split(JOINT)), strict=True)
         known = tuple(pair for pair in pairs if pair[1].lower() not in UNKNOWN)
         if len(known) > 32 or any(len(name) > 64 or len(value) > 128 for name, value in known):
             raise ValueError("a context has at most 32 keys of 64 characters, and values of 128")

@@ -2,11 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
+import numpy as np
 from dateutil import parser
+from numpy.typing import NDArray
 
 from streamrec.errors import StreamrecError
 from streamrec.importers import cells
@@ -15,7 +18,11 @@ from streamrec.messages.values import MILLISECONDS_FROM
 Moment = tuple[float, float]  # seconds since 1970 or NaN, and seconds east of UTC
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII)
-DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")  # 20240305, or 20240305193000
+_TO_THE_MINUTE = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+ALL_ISO, ALL_ISO_IN_UTC = (
+    re.compile(rf"(?:{_TO_THE_MINUTE}{z}\n)*+", re.ASCII) for z in ("Z?", "Z")
+)
+DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")  # 20240305, or 20240305193000
 NUMBER = re.compile(r"-?(\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([,.'\s]\d{3})+([.,]\d+)?)")
 ROUNDED = re.compile(r"\d[.,]?\d{0,6}[eE]\+?\d+")  # what a spreadsheet makes of a long number
 # The day and the month, in an order that the cell alone may not tell.
@@ -50,6 +57,19 @@ class Times:
             hour, offset = self._written(f"{cell[: past.start()]}:00{cell[past.end() :]}")
             return hour + 60 * int(past[1]) + float(past[2] or 0), offset
         return UNDATED if cells.is_missing(cell) else self._written(cell)
+
+    def at_once(self, column: Sequence[str]) -> NDArray[np.float64] | None:
+        """Return the seconds of a column as programs write it: epoch times, or ISO in UTC."""
+        if (counts := cells.whole_numbers(column)) is not None:
+            # Shorter and longer numbers may be days, or dates without their separators.
+            usual = counts.min() >= 1e8 and counts.max() < 1e13 and not DIGITS.fullmatch(column[0])
+            return np.where(counts < MILLISECONDS_FROM, counts, counts / 1000) if usual else None
+        joined = "\n".join([*column, ""])
+        if (ALL_ISO if self.zone is UTC else ALL_ISO_IN_UTC).fullmatch(joined) and column:
+            with suppress(ValueError):  # a day that doesn't exist
+                moments = np.array(joined.replace("Z", "").split("\n")[:-1], "M8[us]")
+                return moments.astype(np.int64) / 1e6 if len(moments) == len(column) else None
+        return None
 
     def _counted(self, cell: str) -> Moment:
         count = cells.number(cell, whole=not self.serial)

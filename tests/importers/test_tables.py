@@ -106,7 +106,12 @@ def test_a_workbook_with_a_cover_sheet_and_typed_cells(tmp_path):
         *("1710358200", "1710358200000", "1710358200000000000", '"1,710,358,200"', "1710358200.0"),
         *("2024-03-13T19:30:00Z", "2024-03-13 20:30+0100", "2024-03-13 19:30:00 UTC"),
         *("13/03/2024 19:30", "3/13/24 7:30 PM", "13.03.2024 19:30:00", "2024/03/13 19:30"),
-        *('"13 Mar 2024, 19:30"', "Wed Mar 13 2024 20:30:00 GMT+0100 (CET)", "20240313193000"),
+        *(
+            '"13 Mar 2024, 19:30"',
+            "Wed Mar 13 2024 20:30:00 GMT+0100 (CET)",
+            "20240313193000",
+            "202403131930",
+        ),
         *("45364.8125", '"45364,8125"'),
     ],
 )
@@ -121,6 +126,18 @@ def test_written_times_are_read_to_the_second(moment, day_first):
     assert (
         Times(None, day_first)(written)[0] == moment.replace(microsecond=0, tzinfo=UTC).timestamp()
     )
+
+
+@given(st.lists(st.datetimes(datetime(1975, 1, 1), datetime(2060, 1, 1)), min_size=1))
+def test_a_column_read_at_once_equals_its_cells_read_singly(moments):
+    times = Times(None, None)
+    for column in (
+        [f"{moment.isoformat()}Z" for moment in moments],
+        [f"{moment:%Y-%m-%d %H:%M}" for moment in moments],
+        [str(int(1000 * moment.replace(tzinfo=UTC).timestamp())) for moment in moments],
+    ):
+        assert times.at_once(column) == pytest.approx([times(c)[0] for c in column], abs=1e-5)
+    assert Times(ZoneInfo("Asia/Tokyo"), None).at_once(["2024-01-01 10:00"]) is None
 
 
 def test_the_order_of_day_and_month_comes_from_the_whole_file(write):
@@ -204,6 +221,8 @@ def test_actions_and_ratings_beside_plays(write):
         ("rating", "b"),
     ]
     assert result.tally.kept == 2
+    result = imported(write("user,track,time,liked\nu,a,2024-01-01,yes\nu,b,2024-01-02,FALSE\n"))
+    assert [(e.type, e.liked) for e in result.events] == [("rating", True), ("rating", False)]
 
 
 def test_a_catalogue_and_its_users(write):
