@@ -6,6 +6,7 @@ published, so the worker whose turn it is sends only those past the marks.
 
 import asyncio
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from streamrec.stream.topics import REJECTED, TOPICS
 SHOWN_BYTES = 200
 MOST_WAITING = 10_000  # past this, a worker publishes out of turn rather than drop any
 CHECK_SECONDS = 0.2
+LOG_SECONDS = 60  # between two lines about them
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ class Rejections:
         self.settings, self.topic = settings, settings.prefix + REJECTED
         self.waiting: list[Rejection] = []
         self.recent: deque[Rejection] = deque(maxlen=20)  # to show; never saved
+        self._logged_at, self._unlogged = -math.inf, 0
 
     def add(self, record: Record, reason: str, message_id: str | None) -> None:
         self.recent.append(rejection := rejection_of(record, reason, message_id))
@@ -78,11 +81,18 @@ class Rejections:
                     partition = _partition(rejection)
                     marks[partition] = max(marks[partition], rejection.offset + 1)
                 await consumer.commit(marks)
-                log.warning("rejected %d message(s); the last: %s", len(unsent), unsent[-1].reason)
+                self._log(unsent)
                 unsent = []
             self.waiting[: len(batch)] = unsent
         finally:
             await consumer.stop()
+
+    def _log(self, published: list[Rejection]) -> None:
+        self._unlogged += len(published)
+        if time.monotonic() - self._logged_at > LOG_SECONDS:
+            last = published[-1].reason
+            log.warning("%d message(s) went to %s; the last: %s", self._unlogged, self.topic, last)
+            self._logged_at, self._unlogged = time.monotonic(), 0
 
     def save(self) -> list[Rejection]:
         return self.waiting

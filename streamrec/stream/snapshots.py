@@ -41,7 +41,7 @@ class Snapshots:
         self._saved_at = time.monotonic()
         # For each snapshot that this process knows, the erasures that it reflects.
         self._erasures: dict[Store, dict[str, int | None]] = {self.local: {}}
-        self._uploaded = ""
+        self._restored = self._uploaded = ""
         self._writing, self._sharing = asyncio.Lock(), asyncio.Lock()
 
     @property
@@ -76,6 +76,7 @@ class Snapshots:
         self.learner.load(state)
         self.size = store.files.size(store.path(name))
         if store is self.local:
+            self._restored = name
             self._note_saved(name, self.learner.place(), self._reflected())
         log.info("restored %s", store.path(name))
 
@@ -125,6 +126,8 @@ class Snapshots:
         async with self._sharing:
             if not (names := self.local.names()) or names[0] not in self._erasures[self.local]:
                 return
+            if names[0] == self._restored and self.learner.place() != self._saved_place:
+                return  # it may be far older than what is shared already
             erasures, stale = self._erasures[self.local][names[0]], self._staleness(shared)
             try:
                 held = await _off_the_loop(lambda: shared.names(WHOLE, PARTIAL))

@@ -103,17 +103,17 @@ class Worker:
 
     async def _start(self) -> None:
         settings, learner = self.settings, self.learner
-        await asyncio.to_thread(rehearse, settings, self.found)
         admin = await self._connections.enter_async_context(admin_client(settings, math.inf))
         watch, feed = Watch(settings, admin), Feed(settings, admin)
         await watch.prepare()
         await feed.connect()
         self._connections.push_async_callback(feed.stop)
         await asyncio.to_thread(self.snapshots.restore, await feed.survey())
+        await asyncio.to_thread(rehearse, settings, self.found)
         _calm_the_collector()
         await self.app.start()
         self._connections.push_async_callback(self.app.stop)
-        extent = await feed.survey()  # anew, since restoring can take minutes
+        extent = await feed.survey()  # anew, since all that can take minutes
         learner.move_to(feed.seek(learner.place(), extent))
         self.feed = feed
         self._spawn(feed.run(self._to_learner))

@@ -101,14 +101,16 @@ def command(site, settings, *arguments):
 def test_workers_and_commands_connect_and_keep_their_secrets(kafka, site, way):
     settings = kafka.ways[way]
     worker = start(site, settings, log_level="debug")
-    (file := site.folder / "plays.jsonl").write_text('{"type": "play", "user": "a", "track": "t"}')
-    results = [command(site, settings, "import", file)]
-    site.send("plays", b"bad")
-    settled(worker, 1)
-    results.append(command(site, settings, "recommend", "b", "--json"))
-    results.append(command(site, settings, "erase", "a"))
-    assert [result.returncode for result in results] == [0] * 3, results
-    assert json.loads(results[1].stdout)["items"][0]["track"] == "t"
+    site.send("plays", *plays(0, 20), b"bad")
+    settled(worker, 20)
+    results = [command(site, settings, "erase", "u1")]  # it publishes, asks and reads a reply
+    if way == "mutual":
+        (file := site.folder / "a.jsonl").write_text('{"type": "play", "user": "a", "track": "t"}')
+        results += [
+            command(site, settings, *line) for line in (["import", file], ["recommend", "a"])
+        ]
+    assert not any(result.returncode for result in results), results
+    assert worker.stats()["events"]["user"] == 1
     assert len(site.read("rejected", 1)) == 1
 
     said = (worker.get("/stats") + worker.get("/metrics")).decode()
