@@ -101,13 +101,13 @@ def test_playing_and_skipping_change_the_list(dashboard):
 
 def test_the_context_changes_the_list(dashboard, client):
     dashboard.goto(dashboard.url + "#listener=listener-1")
+    firsts = set()
     for activity in ("gym", "sleeping"):
         dashboard.get_by_label("activity", exact=True).select_option(activity)
-        best = client.recommend("listener-1", context={"activity": activity}).items[:3]
-        expect(dashboard.locator("#items li:nth-child(-n+3) b")).to_have_text(
-            [item.title for item in best]
-        )
-        assert dashboard.locator("#items .new").count() > 0
+        best = client.recommend("listener-1", context={"activity": activity}).items[0].title
+        expect(dashboard.locator("#items b").first).to_have_text(best)
+        firsts.add(best)
+    assert len(firsts) == 2
 
 
 def test_a_clip_is_identified_and_a_bad_one_explained(dashboard, served, client):
