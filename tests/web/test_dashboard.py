@@ -128,6 +128,18 @@ def test_a_clip_is_identified_and_a_bad_one_explained(dashboard, served, client)
     expect(dashboard.locator("#match.error")).to_contain_text("`clip`")
 
 
+def test_a_branch_of_the_cluster_tree_opens(dashboard):
+    leaf = {"label": MARKUP, "size": 5, "examples": ["Salt Road"], "children": []}
+    tree = leaf | {"children": [leaf | {"label": "family", "children": [leaf]}]}
+    dashboard.route("**/clusters", lambda route: route.fulfill(json=tree))
+    dashboard.reload()
+    expect(dashboard.locator("#clusters summary")).to_contain_text("family")
+    expect(dashboard.locator(".leaf")).to_be_hidden()
+    dashboard.locator("#clusters summary").click()
+    expect(dashboard.locator(".leaf b")).to_have_text(MARKUP)
+    expect(dashboard.locator(".leaf")).to_be_visible()
+
+
 def test_it_fits_a_phone_and_follows_the_colour_scheme(dashboard):
     dashboard.set_viewport_size({"width": 340, "height": 700})
     assert dashboard.evaluate("document.documentElement.scrollWidth") == 340

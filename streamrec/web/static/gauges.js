@@ -18,8 +18,9 @@ function gauge(id, value, format) {
   $(id).textContent = value === null ? "–" : format(value);
   if (value === null) return;
   const values = (histories[id] = [...(histories[id] ?? []), value].slice(-KEPT));
+  if (values.length < 2) return;
   const top = 1.15 * Math.max(...values) || 1;
-  const points = values.map((v, i) => `${i / Math.max(values.length - 1, 1)},${1 - v / top}`);
+  const points = values.map((v, i) => `${i / (values.length - 1)},${1 - v / top}`);
   const line = $(`${id}-line`);
   line.setAttribute("viewBox", "0 0 1 1");
   line.setAttribute("preserveAspectRatio", "none");
