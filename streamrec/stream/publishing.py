@@ -57,13 +57,11 @@ def records_of(messages: Iterable[Event | Mapping[str, Any]]) -> list[Record]:
     """Return the records of structs, and of dicts, which are checked first."""
     records, topics = list[Record](), events.TOPICS
     for message in messages:
-        if type(message) in topics:
-            records.append(record_of(message))  # type: ignore[arg-type]
-            continue
         try:
             value = _encode(message)
-            records.append(record_of(decode_event(value), value))
-        except (BadMessage, TypeError, UnicodeError) as error:
+            event: Any = message if type(message) in topics else decode_event(value)
+            records.append(record_of(event, value))
+        except (BadMessage, TypeError, AttributeError, UnicodeError) as error:
             raise StreamrecError(
                 f"event {len(records)} is bad, so none was sent: {error}"
             ) from None
@@ -106,6 +104,8 @@ class Publisher:
             with suppress(TimeoutError):  # with the broker away, it would wait for ever
                 await asyncio.wait_for(producer.stop(), STOP_SECONDS)
             await producer.client.close()
+            with suppress(TimeoutError):  # or its retries would go on, and connect again
+                await asyncio.wait_for(producer._sender.close(), STOP_SECONDS)
 
     async def _send(self, producer: Any, topic: str, records: list[Record]) -> None:
         count = len(await producer.partitions_for(topic))

@@ -159,7 +159,9 @@ def test_a_context_or_erasure_is_sent_between_the_plays_around_it():
     assert sent == [("contexts", 1), ("plays", 2), ("users", 1), ("plays", 1)]
 
 
-@pytest.mark.parametrize("bad", [{"type": "play", "user": "a"}, {"type": "request", "id": "r"}, 7])
+@pytest.mark.parametrize(
+    "bad", [{"type": "play", "user": "a"}, {"type": "request", "id": "r"}, 7, Play(None, "t1")]
+)
 def test_one_bad_event_is_named_and_none_is_sent(client, bad):
     with pytest.raises(StreamrecError, match="event 1 is bad"):
         client.publish([Play("unsent", "t1"), bad])

@@ -2,6 +2,7 @@
 its own first reply."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,6 +14,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from support.live import need
 
 ROOT = Path(__file__).parents[2]
+QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 USERS = ("ana", "ben", "cat")
 
 
@@ -31,7 +33,8 @@ def built(example, tmp_path_factory, *command):
     """Return a copy of an example's folder, after running a command in it."""
     folder = tmp_path_factory.mktemp(example)
     shutil.copytree(ROOT / "examples" / example, folder, dirs_exist_ok=True)
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    env = {"MAVEN_OPTS": " ".join(QUICK_START)} | os.environ
+    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return folder
 
@@ -42,7 +45,7 @@ def java(tmp_path_factory):
     goals = ["compile", "dependency:copy-dependencies"]
     folder = built("java", tmp_path_factory, need("mvn"), "--batch-mode", "--quiet", *goals)
     path = f"{folder}/target/classes:{folder}/target/dependency/*"
-    return [need("java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", path]
+    return [need("java"), *QUICK_START, "-cp", path]
 
 
 @pytest.fixture(scope="module")

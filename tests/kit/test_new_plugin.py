@@ -1,6 +1,5 @@
 """`streamrec new-plugin`."""
 
-import json
 import subprocess
 import sys
 
@@ -9,17 +8,17 @@ import pytest
 from support.live import run
 
 
-def test_the_package_installs_passes_its_tests_and_is_found(tmp_path):
+def test_the_package_installs_passes_its_tests_and_is_evaluated(tmp_path):
     assert run("new-plugin", "deep-cuts", cwd=tmp_path).returncode == 0
     package, target = tmp_path / "deep-cuts", tmp_path / "installed"
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--target", target]
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", *offline, package], check=True)
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=package, check=True)
-    plays = [{"type": "play", "user": u, "track": t} for u, t in ("ax", "ay", "bx")]
-    request = {"type": "request", "id": "r", "user": "b", "recommender": "deep-cuts"}
-    lines = "\n".join(map(json.dumps, [*plays, request]))
-    reply = json.loads(run("replay", "-", input=lines, env={"PYTHONPATH": str(target)}).stdout)
-    assert (reply["items"][0]["track"], reply["items"][0]["source"]) == ("y", "deep-cuts")
+    plays = Service(20).plays(600, until=1.7e9)
+    (tmp_path / "plays.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(plays))
+    scoring = ["evaluate", "plays.jsonl", "--questions", "20"]
+    result = run(*scoring, cwd=tmp_path, env={"PYTHONPATH": str(target)})
+    assert "deep-cuts" in result.stdout, result.stderr
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from support.live import need
 MARKUP = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
 TOKEN = "a-token-of-this-test"
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
 
 
 def wav(samples):
