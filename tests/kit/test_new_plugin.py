@@ -3,8 +3,10 @@
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
+from streamrec.simulation import Service
 from support.live import run
 
 
