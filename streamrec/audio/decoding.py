@@ -8,6 +8,7 @@ from typing import IO, Any
 import av
 import numpy as np
 
+from streamrec.audio.ogg import PAGE, without_repeated_headers
 from streamrec.audio.truncation import is_cut_short
 from streamrec.messages.replies import RequestError
 from streamrec.plugin.sound import RATE, Sound
@@ -53,13 +54,21 @@ def decode(data: bytes, clip: bool = False) -> Sound:
 def opened(file: IO[bytes]) -> Iterator[Any]:
     """Open a container that has sound in it."""
     try:
-        with av.open(file, "r", options=OPTIONS, metadata_errors="replace") as container:
+        with _open(file) as container:
             if not container.streams.audio:
                 raise bad_audio("the file has no sound")
             yield container
     except (av.FFmpegError, OSError) as error:
         cause = "it is not whole audio or video of a known kind"
         raise bad_audio(f"the file can't be decoded: {cause} ({error.strerror})") from None
+
+
+def _open(file: IO[bytes]) -> Any:
+    is_ogg = file.read(len(PAGE)) == PAGE
+    file.seek(0)
+    if is_ogg:
+        file = io.BytesIO(without_repeated_headers(file.read()))
+    return av.open(file, "r", options=OPTIONS, metadata_errors="replace")
 
 
 def read_samples(container: Any, seconds: float) -> Array:

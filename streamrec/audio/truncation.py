@@ -2,6 +2,8 @@
 
 import re
 
+from streamrec.audio.ogg import ends_inside_a_page
+
 UNKNOWN_SIZE = 0x7FFF0000  # from here up, a WAV header was written before the length was known
 SLACK = 0.99
 
@@ -10,16 +12,8 @@ def is_cut_short(data: bytes) -> bool:
     if data.startswith(b"RIFF"):
         return len(data) < SLACK * int.from_bytes(data[4:8], "little") < SLACK * UNKNOWN_SIZE
     if data.startswith(b"OggS"):
-        return _ends_inside_a_page(data)
+        return ends_inside_a_page(data)
     return len(data) < SLACK * _mp3_size(data)
-
-
-def _ends_inside_a_page(data: bytes) -> bool:
-    start = data.rfind(b"OggS\0")
-    if start < 0 or len(data) < start + 27:
-        return True
-    body = start + 27 + data[start + 26]
-    return len(data) < body + sum(data[start + 27 : body])
 
 
 def _mp3_size(data: bytes) -> int:

@@ -21,7 +21,7 @@ VOTE_WEIGHT = 1.5
 FEW_PEAKS = 10  # added to their count, since a handful proves little
 RIVALS = 3  # the next best recordings, whose mean score is what chance gives for this clip
 LEAST_CHANCE = 7.0  # stands in for it in a catalogue too small to tell
-MARGIN = 6.0
+MARGIN = 0.7  # the share by which the best must beat chance
 COPY_SHARE = 0.3  # tracks that have this many of their peaks in common are one recording
 _NEIGHBOURHOOD = np.add.outer(BINS * np.arange(-2, 3), np.arange(-1, 2)).ravel()
 
@@ -51,7 +51,7 @@ class Recognition(NamedTuple):
 
     @property
     def confidence(self) -> float:
-        """One half at the margin, and nearer to one with each further margin."""
+        """One half at the margin, and 0.94 at twice the margin."""
         return 1 - math.exp2(-((self.lead / MARGIN) ** 2))
 
 
@@ -117,7 +117,7 @@ def _judge(candidates: list[Candidate]) -> Recognition:
         else:
             rivals.append(other.score)
     chance = (sum(rivals) + LEAST_CHANCE * (RIVALS - len(rivals))) / RIVALS
-    return Recognition(copies, best.score - max(chance, LEAST_CHANCE))
+    return Recognition(copies, best.score / max(chance, LEAST_CHANCE) - 1)
 
 
 @kernel
