@@ -94,7 +94,7 @@ class Pool:
         self._running.discard(process)
         for child in list((process._processes or {}).values()):
             child.kill()
-        process.shutdown(wait=False)
+        process.shutdown()  # its thread must end now, or it races with the exit handlers
 
 
 def _in_process(function: str, *arguments: Any) -> Any:

@@ -9,18 +9,27 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import aiohttp
+import numpy as np
 
+from streamrec.cli.identify import match_line
 from streamrec.cli.output import print_reply
 from streamrec.errors import StreamrecError
-from streamrec.messages.events import Play, Track
+from streamrec.messages.events import Audio, Play, Track
+from streamrec.messages.replies import Match
+from streamrec.messages.values import AudioSource
+from streamrec.plugin.sound import RATE
 from streamrec.ports import LOOPBACK, free_port
 from streamrec.settings import Settings
 from streamrec.simulation import Service
+from streamrec.state.arrays import Array
 from streamrec.stream.broker import LocalBroker, end_with_parent
 from streamrec.stream.client import AsyncClient
+from streamrec.synthesis import as_wav, compose
 
 LISTENERS, PLAYS = 300, 12_000
 NEWCOMER = "ana"
+RECORDINGS_PER_GENRE, RECORDING_SECONDS = 4, 15
+CLIP_START, CLIP_END = 7, 12  # seconds
 
 
 def run_demo(keep: bool) -> None:
@@ -51,9 +60,14 @@ class Tour:
         self.service = Service(LISTENERS)
         self.client = AsyncClient(settings)
         self._clock = time.time() - 3600
+        self.recordings = [
+            (album[0], genre)
+            for genre, albums in self.service.albums.items()
+            for album in albums[:RECORDINGS_PER_GENRE]
+        ]
 
     async def run(self) -> None:
-        await self._wait_for(0)
+        await self._wait_for("play", 0)
         async with self.client:
             await self._stream()
             await self._show(f"{NEWCOMER} is new, so she gets what is popular:")
@@ -62,14 +76,40 @@ class Tour:
             await self._show(f"She plays two jazz tracks by {first[0].artist}:", played)
             played = await self._play(first[2:4], skip=True) + await self._play(second[:3])
             await self._show(f"She skips the next two, and puts on {second[0].artist}:", played)
+            await self._identify(await self._upload())
 
     async def _stream(self) -> None:
         tracks = self.service.tracks
         await self.client.publish(tracks)
         await self.client.publish(self.service.plays(PLAYS, until=self._clock))
         say(f"Published {len(tracks):,} tracks, and {PLAYS:,} plays by {LISTENERS} listeners.")
-        await self._wait_for(PLAYS)
+        await self._wait_for("play", PLAYS)
         say("The worker's Faust agents have learned from them all.")
+
+    async def _upload(self) -> dict[str, Array]:
+        sounds = {
+            track.track: compose(seed, RECORDING_SECONDS, genre)
+            for seed, (track, genre) in enumerate(self.recordings)
+        }
+        await self.client.publish(
+            Audio(track, AudioSource(data=as_wav(sound))) for track, sound in sounds.items()
+        )
+        say(f"Uploaded synthesised audio for {len(sounds)} tracks. The worker is analysing it.")
+        await self._wait_for("audio", len(sounds))
+        return sounds
+
+    async def _identify(self, sounds: dict[str, Array]) -> None:
+        track = self.service.albums["soul"][1][0]
+        music = sounds[track.track][CLIP_START * RATE : CLIP_END * RATE]
+        noise = np.random.default_rng(0).normal(0, music.std(), len(music))
+        reply = await self.client.recommend(clip={"data": as_wav((music + noise) / 2)}, count=3)
+        say(f"Someone sends five seconds of {track.title}, under noise as loud as the music:")
+        if not isinstance(reply.match, Match):
+            cause = reply.error.message if reply.error else "is the `gmm` plugin disabled?"
+            raise StreamrecError(f"the demo's clip was not identified: {cause}")
+        found = next(t for t in self.service.tracks if t.track == reply.match.track)
+        print(f"  {match_line(reply.match, found.title, found.artist)}")
+        print_reply(reply)
 
     async def _play(self, tracks: list[Track], skip: bool = False) -> list[str]:
         plays = []
@@ -91,13 +131,13 @@ class Tour:
         if after:
             print(f"  Through Kafka and back in {elapsed:.0f} ms, with those plays counted.")
 
-    async def _wait_for(self, plays: int) -> None:
-        """Wait until the worker is ready and has applied this many plays."""
+    async def _wait_for(self, kind: str, count: int) -> None:
+        """Wait until the worker is ready and has applied this many events of a kind."""
         async with aiohttp.ClientSession(self.url, raise_for_status=True) as http:
             while self.worker.poll() is None:
                 with suppress(aiohttp.ClientError):
                     async with http.get("/ready"), http.get("/stats") as stats:
-                        if (await stats.json())["events"]["play"] >= plays:
+                        if (await stats.json())["events"][kind] >= count:
                             return
                 await asyncio.sleep(0.1)
         raise StreamrecError("the demo's worker stopped; its last words are above.")
