@@ -1,7 +1,7 @@
 """Public building blocks for plugins that keep their models in arrays."""
 
 from streamrec.messages.replies import Match, RequestError
-from streamrec.state.arrays import Array, grown, kernel
+from streamrec.state.arrays import Array, grown
 from streamrec.state.catalogue import Catalogue, Description, Labels
 from streamrec.state.contexts import DAYTIMES, MAX_FACTS, WEEKDAYS, facts_of
 from streamrec.state.history import (
@@ -17,9 +17,10 @@ from streamrec.state.history import (
     popularity_of,
 )
 from streamrec.state.ids import Ids, folded
+from streamrec.state.kernels import kernel, prefetch, prefetch_rows, rough_log
 from streamrec.state.popularity import HORIZONS
 from streamrec.state.profile import SPAN, Profile
-from streamrec.state.ragged import LENGTH, START, Ragged
+from streamrec.state.ragged import LENGTH, START, Ragged, prefetch_lists
 from streamrec.state.saving import Saved
 from streamrec.state.sounds import Findings
 from streamrec.state.state import DAY, State
@@ -64,5 +65,9 @@ __all__ = [
     "new_tally",
     "place",
     "popularity_of",
+    "prefetch",
+    "prefetch_lists",
+    "prefetch_rows",
+    "rough_log",
     "top",
 ]

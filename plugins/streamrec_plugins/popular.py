@@ -1,12 +1,11 @@
 """`popular`: the most played tracks, with plays fading in event time."""
 
-import math
 from functools import partial
 
 import numpy as np
 
 from streamrec import Config, Query, Recommender, Scores, hookimpl
-from streamrec.toolkit import Array, kernel
+from streamrec.toolkit import Array, kernel, rough_log
 
 WIDTH = 40
 
@@ -41,13 +40,14 @@ def _shares(counts: Array, totals: Array, relevance: Array) -> Array:
     """Return the log of each track's share of the plays at each horizon, then of its plays."""
     horizons, tracks = counts.shape
     signals = np.empty((horizons + 1, tracks), np.float32)
+    ever = counts[horizons - 1]
+    for h in range(horizons):
+        own = 1e4 * relevance[h] / max(totals[h] + 10, 10.0)
+        rest = 1e4 * (1 - relevance[h]) / max(totals[horizons - 1] + 10, 10.0)
+        for i in range(tracks):
+            signals[h, i] = rough_log(1 + max(own * counts[h, i] + rest * ever[i], 0.0)) / 2
     for i in range(tracks):
-        ever = max(counts[horizons - 1, i], 0.0) / max(totals[horizons - 1] + 10, 10.0)
-        for h in range(horizons):
-            share = max(counts[h, i], 0.0) / max(totals[h] + 10, 10.0)
-            share = relevance[h] * share + (1 - relevance[h]) * ever
-            signals[h, i] = math.log1p(np.float32(1e4 * share)) / 2
-        signals[horizons, i] = math.log1p(np.float32(max(counts[horizons - 1, i], 0.0))) / 3
+        signals[horizons, i] = rough_log(1 + max(ever[i], 0.0)) / 3
     return signals
 
 

@@ -14,7 +14,8 @@ from streamrec.plugin.host import Host
 from streamrec.plugin.query import Query
 from streamrec.plugin.recommender import Config
 from streamrec.plugin.scores import Scores
-from streamrec.state.arrays import Array, kernel
+from streamrec.state.arrays import Array
+from streamrec.state.kernels import kernel
 from streamrec.state.saving import Saved
 from streamrec.state.tally import keys_of, new_tally, place
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from streamrec.plugin.query import Query
-from streamrec.state.arrays import Array, kernel
+from streamrec.state.arrays import Array
 from streamrec.state.history import is_play
+from streamrec.state.kernels import kernel, rough_log
 from streamrec.state.tally import look_up
 
 # Each with its weight before the ranker has learned.
@@ -50,7 +51,7 @@ def familiarity(query: Query, tracks: Array) -> Array:
 
 @kernel
 def _log_seconds(seconds: float) -> float:
-    return math.log1p(min(max(seconds, 0.0), 3e7)) / 6
+    return float(rough_log(1 + min(max(seconds, 0.0), 3e7))) / 6
 
 
 @kernel
@@ -75,18 +76,18 @@ def _measure(
         at = look_up(tally, track)
         if at >= 0:
             signals[0, i] = 1
-            signals[1, i] = math.log1p(plays[at])
-            signals[2, i] = math.copysign(math.log1p(abs(weights[at])), weights[at])
-            signals[3, i] = math.log1p(skips[at])
+            signals[1, i] = rough_log(1 + plays[at])
+            signals[2, i] = math.copysign(rough_log(1 + abs(weights[at])), weights[at])
+            signals[3, i] = rough_log(1 + skips[at])
             signals[4, i] = liking[at]
             signals[5, i] = events_ago[at] == 0
-            signals[6, i] = 2 - math.log1p(events_ago[at]) / 4
+            signals[6, i] = 2 - rough_log(1 + events_ago[at]) / 4
             signals[7, i] = 3 - _log_seconds(time - last_times[at])
             signals[8, i] = events_ago[at] < in_session
     last = history[len(history) - 1]
     signals[9] = _log_seconds(time - last["time"]) - 1
-    signals[10] = math.log1p(in_session) / 2
-    signals[11] = math.log(len(history)) / 3 - 1
+    signals[10] = rough_log(1 + in_session) / 2
+    signals[11] = rough_log(len(history)) / 3 - 1
     signals[12] = 2 * repeat_share
     signals[13] = plays[0] <= 1
     signals[14] = last["liking"] / 1000

@@ -7,11 +7,13 @@ import numpy as np
 
 from streamrec.messages.requests import Filter, Request
 from streamrec.messages.values import Device, Format
-from streamrec.state.arrays import Array, kernel
+from streamrec.state.arrays import Array
 from streamrec.state.catalogue import Labels
 from streamrec.state.history import CLEARED, RATINGS, is_play
 from streamrec.state.ids import folded
+from streamrec.state.kernels import kernel
 from streamrec.state.state import State
+from streamrec.state.tally import top
 
 MAX_SCOPE = 20_000  # a filter that admits more tracks than this is common enough to meet anyway
 
@@ -28,7 +30,7 @@ class Rules:
         self, request: Request, state: State, listener: int, device: Device | None, bar_heard: bool
     ) -> None:
         self.request, self.catalogue, self.device = request, state.catalogue, device
-        self._barred = np.zeros(len(self.catalogue) // 64 + 1, np.uint64)
+        self._barred = self.catalogue.withdrawn_bits.copy()
         bar_disliked = (
             request.candidates is None
             and listener >= 0
@@ -46,11 +48,17 @@ class Rules:
 
     def mask(self, tracks: Array, values: Array) -> Array:
         """Return the values, with minus infinity for the tracks that may not be given."""
-        values = _mask(self._barred, self.catalogue.withdrawn, tracks, values)
+        values = _mask(self._barred, tracks, values)
         for test in self._tests:
             still_in = np.flatnonzero(values > -np.inf)
             values[still_in[~test(tracks[still_in])]] = -np.inf
         return values
+
+    def best(self, tracks: Array, values: Array, count: int) -> tuple[Array, Array]:
+        """Return the `count` best of the tracks that may be given, and their values."""
+        return _best(
+            self._barred, tracks, self.mask(tracks, values) if self._tests else values, count
+        )
 
     def admits_unknown(self, track: str) -> bool:
         """Return whether a candidate of which nothing is known may be given."""
@@ -94,9 +102,8 @@ class Rules:
         request, catalogue = self.request, self.catalogue
         if request.candidates is not None:
             named = catalogue.ids.find_known(dict.fromkeys(request.candidates))
-            outside = np.full(len(self._barred), ~np.uint64(0))
-            _admit(outside, named)
-            self._barred |= outside
+            _bar(inside := np.zeros_like(self._barred), named)
+            self._barred |= ~inside
             return named
         if wanted := request.filter:
             for labels, names in (catalogue.artists, wanted.artists), (catalogue.tags, wanted.tags):
@@ -127,20 +134,9 @@ def _has_or_lacks_all(labels: Labels, wanted: Array, tracks: Array) -> Array:
 
 
 @kernel
-def _bit(track: int) -> np.uint64:
-    return np.uint64(1) << np.uint64(track & 63)
-
-
-@kernel
 def _bar(barred: Array, tracks: Array) -> None:
     for track in tracks:
-        barred[track >> 6] |= _bit(track)
-
-
-@kernel
-def _admit(barred: Array, tracks: Array) -> None:
-    for track in tracks:
-        barred[track >> 6] &= ~_bit(track)
+        barred[track >> 3] |= 1 << (track & 7)
 
 
 @kernel
@@ -149,14 +145,22 @@ def _bar_history(barred: Array, history: Array, heard: bool) -> None:
     for i in range(len(history)):
         row = history[i]
         if row["kind"] != CLEARED and (heard or (row["liking"] < 0 and not is_play(row["kind"]))):
-            barred[row["track"] >> 6] |= _bit(row["track"])
+            barred[row["track"] >> 3] |= 1 << (row["track"] & 7)
 
 
 @kernel
-def _mask(barred: Array, withdrawn: Array, tracks: Array, values: Array) -> Array:
+def _mask(barred: Array, tracks: Array, values: Array) -> Array:
     masked = np.empty(len(tracks))
-    size = min(len(withdrawn), 64 * len(barred))
     for i, track in enumerate(tracks):
-        out = not 0 <= track < size or barred[track >> 6] & _bit(track) or withdrawn[track]
-        masked[i] = -np.inf if out else values[i]
+        admitted = 0 <= track >> 3 < len(barred) and not barred[track >> 3] >> (track & 7) & 1
+        masked[i] = values[i] if admitted else -np.inf
     return masked
+
+
+@kernel
+def _best(barred: Array, tracks: Array, values: Array, count: int) -> tuple[Array, Array]:
+    places = top(_mask(barred, tracks, values), count)
+    best, scores = np.empty(len(places), np.int32), np.empty(len(places))
+    for i, place in enumerate(places):
+        best[i], scores[i] = tracks[place], values[place]
+    return best, scores

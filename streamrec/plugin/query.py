@@ -28,6 +28,9 @@ class Admission(Protocol):
     def mask(self, tracks: Array, values: Array) -> Array:
         """Return the values, with minus infinity for the barred tracks."""
 
+    def best(self, tracks: Array, values: Array, count: int) -> tuple[Array, Array]:
+        """Return the best of the admitted tracks, and their values."""
+
 
 class Query:
     """One request, with what is known of its listener. Nothing in it may be changed."""
@@ -103,9 +106,10 @@ class Query:
 
     def best(self, tracks: Array, values: Array, count: int) -> Scores:
         """Return the `count` best of these distinct tracks that the request's rules admit."""
-        values = self.rules.mask(tracks, values)
-        places = top(values, count)
-        return Scores(tracks[places], values[places])
+        if len(tracks) != len(values):
+            raise ValueError("there must be one value for each track")
+        columns = np.ascontiguousarray(tracks, np.int32), np.ascontiguousarray(values, np.float64)
+        return Scores(*self.rules.best(*columns, count))
 
     def popular(self, count: int) -> Scores:
         """Return the most played of the charted tracks or, if the rules narrow it, of theirs."""

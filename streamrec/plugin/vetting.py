@@ -6,10 +6,12 @@ import numpy as np
 
 from streamrec.plugin.query import Query
 from streamrec.plugin.scores import Answer, Scores
-from streamrec.state.arrays import Array, kernel
+from streamrec.state.arrays import Array
+from streamrec.state.kernels import kernel
 
 WIDTH = 100
 MOST_OFFERED = 10_000
+FAULTS = {1: "a score that is NaN or infinite", 2: "an index outside the catalogue"}
 
 
 class Nonsense(Exception):
@@ -60,10 +62,8 @@ def _columns(answer: Answer, query: Query) -> tuple[Array, Array]:
 def _check(tracks: Array, values: Array, query: Query) -> None:
     if tracks.shape != values.shape or tracks.ndim != 1:
         raise Nonsense("its tracks and scores differ in length")
-    if not _is_finite(values):
-        raise Nonsense("it returned a score that is NaN or infinite")
-    if not _is_within(tracks, len(query.catalogue)):
-        raise Nonsense("it returned an index outside the catalogue")
+    if fault := _fault(tracks, values, len(query.catalogue)):
+        raise Nonsense(f"it returned {FAULTS[fault]}")
 
 
 @kernel
@@ -75,8 +75,8 @@ def _is_finite(values: Array) -> bool:
 
 
 @kernel
-def _is_within(tracks: Array, size: int) -> bool:
+def _fault(tracks: Array, values: Array, size: int) -> int:
     outside = 0
     for i in range(len(tracks)):
         outside += not 0 <= tracks[i] < size
-    return outside == 0
+    return 2 if outside else int(not _is_finite(values))

@@ -1,51 +1,52 @@
-"""Arrays that grow with the stream, and the compiler for the loops over them."""
+"""Arrays that grow with the stream."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+import math
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-F = TypeVar("F", bound=Callable[..., Any])
 
-# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
-_OPTIONS = {"cache": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-
-
-def kernel(function: F) -> F:
-    """Compile a loop over arrays with numba. It holds the GIL and checks no bounds.
-
-    numba can't type `:=`, so kernels do without it.
-    """
-    return cast(F, numba.njit(**_OPTIONS)(function))
+LINE = 64  # bytes in a cache line
 
 
 def with_room(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Return zeros that `grown` can lengthen by half. The spare rows take no memory until used."""
-    return np.zeros((shape[0] + shape[0] // 2 + 16, *shape[1:]), dtype)[: shape[0]]
+    """Return zeros that `grown` can lengthen by half. The spare rows take no memory until used.
+
+    They start on a cache line, so that a row of that size never straddles two.
+    """
+    rows = shape[0] + shape[0] // 2 + 16
+    memory = np.zeros(rows * _row_bytes(shape, np.dtype(dtype)) + LINE, np.uint8)
+    return _rows_of(memory, shape, dtype)
 
 
 def capacity(array: Array) -> int:
     """Return how many rows `array` can grow to without a copy."""
-    buffer = array.base
-    is_start_of_buffer = (
-        isinstance(buffer, np.ndarray)
-        and (buffer.dtype, buffer.shape[1:]) == (array.dtype, array.shape[1:])
-        and buffer.ctypes.data == array.ctypes.data
-    )
-    return len(cast(Array, buffer)) if is_start_of_buffer else len(array)
+    memory = array.base
+    if not (isinstance(memory, np.ndarray) and memory.dtype == np.uint8 and memory.ndim == 1):
+        return len(array)
+    starts_it = array.ctypes.data == memory.ctypes.data + -memory.ctypes.data % LINE
+    return (len(memory) - LINE) // _row_bytes(array.shape, array.dtype) if starts_it else len(array)
 
 
 def grown(array: Array, length: int) -> Array:
     """Return `array` with at least `length` rows, the new ones zero. Most calls copy nothing."""
     if length <= len(array):
         return array
+    shape = (length, *array.shape[1:])
     if length <= capacity(array):
-        longer = cast(Array, array.base)[:length]
-        longer[len(array) :] = 0
+        longer = _rows_of(array.base, shape, array.dtype)
+        longer[len(array) :].reshape(-1).view(np.uint8).fill(0)
     else:
-        longer = with_room((length, *array.shape[1:]), array.dtype)
+        longer = with_room(shape, array.dtype)
         longer[: len(array)] = array
     return longer
+
+
+def _row_bytes(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+    return max(math.prod(shape[1:]) * dtype.itemsize, 1)
+
+
+def _rows_of(memory: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % LINE)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, get_args
 
 import msgspec
@@ -122,6 +123,11 @@ class Catalogue(Saved):
         index = self.ids.find(track) if isinstance(track, str) else track
         return self.descriptions[index] if index >= 0 else UNDESCRIBED
 
+    @cached_property
+    def withdrawn_bits(self) -> Array:
+        """`withdrawn`, eight tracks to a byte, the first in the lowest bit."""
+        return np.packbits(self.withdrawn, bitorder="little")
+
     def title(self, track: int) -> str:
         """Return what to call a track in a sentence."""
         return self.descriptions[track].title or self.ids.names[track]
@@ -136,6 +142,7 @@ class Catalogue(Saved):
             self.lead_artist[old:] = -1
             for labels in (self.artists, self.albums, self.tags, self.countries, self.formats):
                 labels.of_track.grow(size)
+            vars(self).pop("withdrawn_bits", None)
             self.descriptions += [UNDESCRIBED] * (size - old)
         return tracks
 
@@ -169,6 +176,7 @@ class Catalogue(Saved):
         self.formats.assign(
             {track: list(map(encoding_label, d.formats or ())) for track, d in changed.items()}
         )
+        vars(self).pop("withdrawn_bits", None)
         for track, description in changed.items():
             self.withdrawn[track] = description.available is False
             self.clean[track] = description.explicit is False
@@ -177,4 +185,5 @@ class Catalogue(Saved):
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
+        vars(self).pop("withdrawn_bits", None)
         self.descriptions = msgspec.convert(state["descriptions"], list[Description])

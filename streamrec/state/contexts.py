@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamrec.state.arrays import Array, grown, kernel
+from streamrec.state.arrays import Array, grown
+from streamrec.state.kernels import kernel
 from streamrec.state.ragged import LENGTH, START, Ragged
 from streamrec.state.saving import Saved
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamrec.state.arrays import Array, kernel
+from streamrec.state.arrays import Array
+from streamrec.state.kernels import kernel, prefetch
 from streamrec.state.ragged import LENGTH, ROOM, START
 
 # What a row records. A FIRST_RATING is one of a track that had not been played before it, so it
@@ -68,6 +69,10 @@ def record(
     three arrays receive the steps around it.
     """
     for i, listener in enumerate(listeners):
+        coming = listeners[min(i + 6, len(listeners) - 1)]
+        prefetch(counts, coming)
+        for back in range(0, WINDOW + 2, 3):
+            prefetch(data, spans[coming, START] + spans[coming, LENGTH] - back)
         span, row, count = spans[listener], rows[i], counts[listener]
         history = data[span[START] : span[START] + span[LENGTH] + 1]  # with one free row
         at = _first_after(history[:-1], row["time"])

@@ -10,9 +10,10 @@ from xxhash import xxh3_64_intdigest as digest
 
 from streamrec.messages.events import ContextUpdate, User
 from streamrec.state import history
-from streamrec.state.arrays import Array, grown, kernel
+from streamrec.state.arrays import Array, grown
 from streamrec.state.history import CLEARED, HELD, PLAY, PLAYS, RATINGS, ROW, SKIP, SKIPS
 from streamrec.state.ids import Ids
+from streamrec.state.kernels import kernel
 from streamrec.state.listener_details import Details
 from streamrec.state.ragged import LENGTH, START, Ragged
 from streamrec.state.saving import Saved

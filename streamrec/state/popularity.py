@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from streamrec.state.arrays import Array, grown, kernel
+from streamrec.state.arrays import Array, grown
 from streamrec.state.history import popularity_of
+from streamrec.state.kernels import kernel, prefetch, prefetch_rows
 from streamrec.state.saving import Saved
 
 # Each track has a count for each of these multiples of the half-life.
@@ -76,10 +77,16 @@ class Popularity(Saved):
 
 
 @kernel
+def _fading(lifetimes: float) -> float:
+    """Return exp(-lifetimes). Most gaps are short enough for three terms to be exact."""
+    return math.exp(-lifetimes) if lifetimes > 1e-5 else 1 - lifetimes * (1 - lifetimes / 2)
+
+
+@kernel
 def _add(row: Array, rates: Array, time: float, amount: float) -> None:
     age = time - row[_TIME]
     for h in range(len(rates)):
-        fading = math.exp(-abs(age) * rates[h])
+        fading = _fading(abs(age) * rates[h])
         row[h] = row[h] * fading + amount if age > 0 else row[h] + amount * fading
     row[_TIME] = max(row[_TIME], time)
 
@@ -89,7 +96,8 @@ def _count(
     counts: Array, total: Array, rates: Array, floor: float, rows: Array, sign: float
 ) -> Array:
     risen, size = np.empty(len(rows), np.int32), 0
-    for row in rows:
+    for i, row in enumerate(rows):
+        prefetch(counts, rows[min(i + 8, len(rows) - 1)]["track"])
         amount = sign * popularity_of(row["kind"], row["liking"])
         if amount:
             count = counts[row["track"]]
@@ -127,9 +135,10 @@ def _scores(counts: Array, rates: Array, total: Array, tracks: Array) -> Array:
 
 @kernel
 def _decayed(counts: Array, rates: Array, tracks: Array, time: float) -> Array:
+    prefetch_rows(counts, tracks)
     decayed = np.empty((len(rates), len(tracks)))
     for i, track in enumerate(tracks):
         age = max(time - counts[track, _TIME], 0.0)
         for h in range(len(rates)):
-            decayed[h, i] = counts[track, h] * math.exp(-age * rates[h])
+            decayed[h, i] = counts[track, h] * _fading(age * rates[h])
     return decayed

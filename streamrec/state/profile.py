@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.state.arrays import Array, kernel
+from streamrec.state.arrays import Array
 from streamrec.state.history import CLEARED, FULL_LIKING, LAST_STEP, SKIP, is_play, steps_before
+from streamrec.state.kernels import kernel
 from streamrec.state.tally import keys_of, new_tally, place
 
 SPAN = 3000  # the latest events that make up a profile

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from streamrec.state.arrays import Array, capacity, grown, kernel, with_room
+from streamrec.state.arrays import Array, capacity, grown, with_room
+from streamrec.state.kernels import kernel, prefetch, prefetch_rows
 from streamrec.state.saving import Saved
 
 START, LENGTH, ROOM, _WANTED = range(4)
@@ -84,8 +85,17 @@ class Ragged(Saved):
 
 
 @kernel
+def prefetch_lists(spans: Array, data: Array, keys: Array) -> None:
+    """Start loading the first items of these lists."""
+    prefetch_rows(spans, keys)
+    for key in keys:
+        prefetch(data, spans[key, START])
+
+
+@kernel
 def _plan(spans: Array, keys: Array, extra: Array, spare: float) -> int:
     """Set `_WANTED` to the new room of each list that must move, and return their sum."""
+    prefetch_rows(spans, keys)
     for i in range(len(keys)):
         spans[keys[i], _WANTED] -= extra[i]
     needed = 0

@@ -11,7 +11,8 @@ stays in the cache:
 
 import numpy as np
 
-from streamrec.state.arrays import Array, kernel
+from streamrec.state.arrays import Array
+from streamrec.state.kernels import kernel
 
 _SPREAD = 2654435761  # Knuth's multiplier
 
@@ -69,38 +70,41 @@ def top(values: Array, count: int) -> Array:
 
     NaN and minus infinity are never chosen.
     """
-    places = np.empty(count + 1, np.int64)
-    best = np.empty(count + 1, np.float64)
-    floor, size = _floor(values, count), 0
-    for i in range(len(values) if count else 0):
-        value = values[i]
-        if value > floor:
-            j = size
-            while j and best[j - 1] < value:
-                best[j], places[j] = best[j - 1], places[j - 1]
-                j -= 1
-            best[j], places[j] = value, i
-            size = min(size + 1, count)
-            if size == count:
-                floor = best[count - 1]
-    return places[:size]
+    places, kept = _survivors(values, np.int64(count))  # or each constant is compiled anew
+    order = np.empty(min(len(kept), count), np.int64)
+    for i, value in enumerate(kept):  # counting vectorises, where a sort would mispredict
+        rank = 0
+        for j in range(len(kept)):
+            rank += (kept[j] > value) | ((kept[j] == value) & (j < i))
+        if rank < count:
+            order[rank] = places[i]
+    return order
 
 
 @kernel
-def _floor(values: Array, count: int) -> float:
-    """Return a value that at least `count` values exceed, found cheaply, or minus infinity."""
-    groups = 2 * count
-    if not 0 < groups < len(values) // 2:
-        return -np.inf
-    highs = np.full(groups, -np.inf)
-    for start in range(0, len(values) - groups + 1, groups):
-        for j in range(groups):
-            highs[j] = values[start + j] if values[start + j] > highs[j] else highs[j]
-    floor = -np.inf
-    for guess in highs[:16]:
-        above = 0
-        for j in range(groups):
-            above += highs[j] > guess
-        if above >= count and guess > floor:
-            floor = guess
-    return floor
+def _survivors(values: Array, count: np.int64) -> tuple[Array, Array]:
+    """Return the places and values of the best `count` and a few more, in their first order."""
+    places, kept, size = np.empty(len(values) + 1, np.int64), np.empty(len(values) + 1), 0
+    for i in range(len(values)):
+        places[size], kept[size] = i, values[i]
+        size += values[i] > -np.inf
+    ceiling, at = np.inf, 0  # too few values reach the ceiling
+    while size > count + count // 4 + 8:
+        at = (at * 31 + 7919) % size
+        for _ in range(size):
+            if kept[at] < ceiling:
+                break
+            at = at + 1 if at + 1 < size else 0
+        pivot, above, level = kept[at], 0, 0
+        for j in range(size):
+            above += kept[j] > pivot
+            level += kept[j] == pivot
+        if above + level < count:
+            ceiling = pivot
+            continue
+        old, size, ties = size, 0, count - above
+        for j in range(old):
+            places[size], kept[size] = places[j], kept[j]
+            ties -= kept[j] == pivot
+            size += (kept[j] > pivot) | ((kept[j] == pivot) & (ties >= 0))
+    return places[:size], kept[:size]

@@ -10,6 +10,7 @@ from streamrec.errors import StreamrecError
 from streamrec.state import snapshot_format
 from streamrec.state.arrays import grown
 from streamrec.state.history import PLAY, ROW
+from streamrec.state.kernels import rough_log
 from streamrec.state.popularity import CHART_SIZE, MAIN, Popularity
 from streamrec.state.ragged import Ragged
 from streamrec.state.snapshot_format import DamagedSnapshot, read_snapshot, write_snapshot
@@ -130,3 +131,9 @@ def test_a_newer_snapshot_is_refused_and_not_taken_for_damaged(monkeypatch):
     with pytest.raises(StreamrecError, match="Upgrade") as caught:
         read_snapshot(io.BytesIO(data))
     assert not isinstance(caught.value, DamagedSnapshot)
+
+
+@given(st.floats(1e-20, 1e20))
+def test_the_rough_logarithm_is_close(value):
+    assert rough_log(value) == pytest.approx(math.log(value), abs=0.006)
+    assert rough_log(1.0) == 0

@@ -15,6 +15,7 @@ from streamrec.toolkit import (
     look_up,
     new_tally,
     place,
+    prefetch_lists,
     top,
 )
 
@@ -120,6 +121,7 @@ def cosines(
     tracks: Array,
 ) -> Array:
     """Return a row for each of the three vectors."""
+    prefetch_lists(spans, terms, tracks)
     result = np.zeros((3, len(tracks)), np.float32)
     for i, track in enumerate(tracks):
         squares, lasting, lately, last = 1e-12, 0.0, 0.0, 0.0

@@ -5,8 +5,6 @@ counts are thin: everyone's share of the fact, then the track's tags, its artist
 then the same three again within the listener's own history.
 """
 
-import math
-
 import numpy as np
 
 from streamrec.toolkit import (
@@ -23,11 +21,15 @@ from streamrec.toolkit import (
     look_up,
     new_tally,
     place,
+    prefetch,
+    prefetch_lists,
+    prefetch_rows,
+    rough_log,
 )
 
-# A row has a counter for each fact, and the total last. Facts are numbered as they are first
+# A row has the total, then a counter for each fact. Facts are numbered as they are first
 # seen, so only rare ones share a counter.
-SLOTS = 63
+TOTAL, SLOTS = 0, 63
 FULL = 60_000  # a row halves at this total
 TAGS = 2  # of each track
 FACTS = 8  # of a request
@@ -63,12 +65,12 @@ class Counts(Saved):
 
 @kernel
 def _add(row: Array, facts: Array, sign: int) -> None:
-    if sign < 0 and not row[SLOTS]:
+    if sign < 0 and not row[TOTAL]:
         return
     for fact in facts:
-        row[fact % SLOTS] = min(max(row[fact % SLOTS] + sign, 0), FULL)
-    row[SLOTS] += sign
-    if row[SLOTS] >= FULL:
+        row[1 + fact % SLOTS] = min(max(row[1 + fact % SLOTS] + sign, 0), FULL)
+    row[TOTAL] += sign
+    if row[TOTAL] >= FULL:
         for slot in range(SLOTS + 1):
             row[slot] //= 2
 
@@ -87,7 +89,16 @@ def count(
     sign: int,
 ) -> None:
     room = np.empty(MAX_FACTS, np.int32)
-    for row in rows:
+    for i, row in enumerate(rows):
+        later, soon = (
+            rows[min(i + 8, len(rows) - 1)]["track"],
+            rows[min(i + 4, len(rows) - 1)]["track"],
+        )
+        prefetch(lead_artist, later)
+        prefetch(tag_spans, later)
+        prefetch(tracks, later)
+        prefetch(artists, lead_artist[soon])
+        prefetch(tag_data, tag_spans[soon, START])
         if row["kind"] <= LAST_STEP and row["liking"] > 0:
             track = row["track"]
             facts = room[: facts_of(situations, row["situation"], row["moment"], room)]
@@ -151,19 +162,32 @@ def own_counts(
 
 
 @kernel
-def _pull_shared(chances: Array, row: Array, slots: Array) -> None:
-    total = np.float32(row[SLOTS])
-    scale = np.float32(1) / (total + np.float32(PULL))
-    for f in range(len(slots)):
-        chances[f] = (min(np.float32(row[slots[f]]), total) + np.float32(PULL) * chances[f]) * scale
+def _pulled(chance: float, held: float, total: float, pull: float) -> np.float32:
+    """Return the share `held` of `total`, as if `pull` more plays had shown `chance`."""
+    return np.float32(np.float32(min(held, total) + pull * chance) / np.float32(total + pull))
 
 
 @kernel
-def _pull_own(chances: Array, counts: Array, at: int, pull: float) -> None:
-    if at >= 0:
-        scale = np.float32(1) / (counts[at, FACTS] + np.float32(pull))
-        for f in range(len(chances)):
-            chances[f] = (counts[at, f] + np.float32(pull) * chances[f]) * scale
+def _chain(
+    lead_artist: Array, tag_spans: Array, tag_data: Array, tally: Array, tracks: Array
+) -> tuple[Array, Array]:
+    """Return each track's tags, artist and self, a row for each link: first as indices, then as
+    places in the listener's tally. -1 is a missing link."""
+    prefetch_rows(lead_artist, tracks)
+    prefetch_lists(tag_spans, tag_data, tracks)
+    shared, own = (
+        np.empty((TAGS + 2, len(tracks)), np.int32),
+        np.empty((TAGS + 2, len(tracks)), np.int32),
+    )
+    for i, track in enumerate(tracks):
+        for link in range(TAGS):
+            has_tag = TAGS - 1 - link < tag_spans[track, LENGTH]
+            shared[link, i] = tag_data[tag_spans[track, START] + TAGS - 1 - link] if has_tag else -1
+        shared[TAGS, i], shared[TAGS + 1, i] = lead_artist[track], track
+        for link in range(TAGS + 2):
+            key = 3 * shared[link, i] + max(link - TAGS + 2, 1)
+            own[link, i] = look_up(tally, key) if shared[link, i] >= 0 else -1
+    return shared, own
 
 
 @kernel
@@ -182,44 +206,35 @@ def lifts(
 ) -> Array:
     """Return four rows of logs: the product of P(fact | track) / P(fact) for everyone, the same
     for the listener, the track's share of their plays in like contexts, and its plays in this."""
-    size = len(facts)
-    slots, room = np.empty(size, np.int64), np.empty((3, size), np.float32)
-    usual, own_usual, chances = room[0], room[1], room[2]
-    for f in range(size):
-        slots[f] = facts[f] % SLOTS
-        usual[f] = own_usual[f] = (min(everyone[slots[f]], everyone[SLOTS]) + 1) / (
-            everyone[SLOTS] + 2
-        )
-    _pull_own(own_usual, counts, 0, 2.0)
-    result = np.zeros((4, len(tracks)), np.float32)
-    for i, track in enumerate(tracks):
-        tags = tag_data[tag_spans[track, START] :][: min(tag_spans[track, LENGTH], TAGS)]
-        artist = lead_artist[track]
-        for f in range(size):
-            chances[f] = usual[f]
-        for j in range(len(tags) - 1, -1, -1):
-            _pull_shared(chances, by_tag[tags[j]], slots)
-        if artist >= 0:
-            _pull_shared(chances, by_artist[artist], slots)
-        _pull_shared(chances, by_track[track], slots)
-        lift = 1.0
-        for f in range(size):
-            lift *= 0.02 + 0.98 * chances[f] / usual[f]
+    prefetch_rows(by_track, tracks)
+    shared, own = _chain(lead_artist, tag_spans, tag_data, tally, tracks)
+    prefetch_rows(by_artist, shared[TAGS])
+    result, chances = np.zeros((4, len(tracks)), np.float32), np.empty(len(tracks), np.float32)
+    for f, fact in enumerate(facts):
+        slot = 1 + fact % SLOTS
+        usual = _pulled(0.5, float(everyone[slot]), float(everyone[TOTAL]), 2.0)
+        own_usual = _pulled(float(usual), float(counts[0, f]), float(counts[0, FACTS]), 2.0)
+        chances[:] = usual
+        for link in range(TAGS + 2):
+            table = by_tag if link < TAGS else by_artist if link == TAGS else by_track
+            for i, at in enumerate(shared[link]):
+                if at >= 0:
+                    chances[i] = _pulled(chances[i], table[at, slot], table[at, TOTAL], PULL)
+        for i in range(len(tracks)):
+            result[EVERYONE, i] += rough_log(0.02 + 0.98 * chances[i] / usual)
             # Everyone's odds ratio, applied to how usual the fact is for this listener.
-            held = own_usual[f] * chances[f] * (1 - usual[f])
-            chances[f] = held / (held + (1 - own_usual[f]) * (1 - chances[f]) * usual[f] + 1e-20)
-        result[EVERYONE, i] = math.log(lift)
-        for j in range(len(tags) - 1, -1, -1):
-            _pull_own(chances, counts, look_up(tally, 3 * tags[j] + 1), OWN_PULL)
-        if artist >= 0:
-            _pull_own(chances, counts, look_up(tally, 3 * artist + 2), OWN_PULL)
-        at = look_up(tally, 3 * track + 3)
-        _pull_own(chances, counts, at, OWN_PULL)
-        lift = 1.0
-        for f in range(size):
-            lift *= 0.02 + 0.98 * chances[f] / own_usual[f]
-        result[OWN, i] = math.log(lift)
+            held = own_usual * chances[i] * (1 - usual)
+            chances[i] = held / (held + (1 - own_usual) * (1 - chances[i]) * usual + 1e-20)
+        for link in range(TAGS + 2):
+            for i, at in enumerate(own[link]):
+                if at >= 0:
+                    chances[i] = _pulled(chances[i], counts[at, f], counts[at, FACTS], OWN_PULL)
+        for i in range(len(tracks)):
+            result[OWN, i] += rough_log(0.02 + 0.98 * chances[i] / own_usual)
+    for i, at in enumerate(own[TAGS + 1]):
         if at >= 0:
-            result[ALIKE, i] = math.log1p(50 * counts[at, FACTS + 1] / (counts[0, FACTS + 1] + 0.2))
-            result[SAME, i] = math.log1p(counts[at, FACTS + 2])
+            result[ALIKE, i] = rough_log(
+                1 + 50 * counts[at, FACTS + 1] / (counts[0, FACTS + 1] + 0.2)
+            )
+            result[SAME, i] = rough_log(1 + counts[at, FACTS + 2])
     return result

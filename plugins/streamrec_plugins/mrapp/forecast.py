@@ -3,10 +3,10 @@
 import numpy as np
 from river import linear_model, optim
 
-from streamrec.toolkit import Array, Saved, grown, kernel, popularity_of
+from streamrec.toolkit import Array, Saved, grown, kernel, popularity_of, prefetch, prefetch_rows
 
 LAGS = 5
-SLOTS = LAGS + 2  # the lags, the period that they predict, and the one under way
+SLOTS = 8  # at least the lags, the period that they predict, and the one under way
 COUNTS = np.dtype([("latest", "i4"), ("counts", "f4", (SLOTS,))])  # a ring, by period
 
 PRIOR = np.array([0.7, 0.2, 0.05, 0.0, 0.0])  # the regression learns what to add to these
@@ -63,7 +63,8 @@ def fit(examples: Array) -> Array:
 def _count(
     tracks: Array, lately: Array, played: int, clock: float, rows: Array, length: float, sign: float
 ) -> tuple[float, int]:
-    for row in rows:
+    for i, row in enumerate(rows):
+        prefetch(tracks, rows[min(i + 8, len(rows) - 1)]["track"])
         amount = sign * popularity_of(row["kind"], row["liking"])
         track, period = tracks[row["track"]], int(row["time"] / length)
         if not amount or period <= track["latest"] - SLOTS:
@@ -97,6 +98,7 @@ def _periods(counts: Array, tracks: Array, last: int) -> Array:
 @kernel
 def _predict(counts: Array, tracks: Array, clock: float, weights: Array) -> Array:
     """The periods are slid to end now, so that a play counts the moment it is known."""
+    prefetch_rows(counts, tracks)
     result = np.zeros((2, len(tracks)))
     period = int(clock)
     elapsed = clock - period

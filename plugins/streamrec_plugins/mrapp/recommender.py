@@ -12,7 +12,7 @@ from streamrec_plugins.mrapp import bayes
 from streamrec_plugins.mrapp.forecast import Forecast, fit
 
 # How many tracks to offer, and to take from R2 and the listener's own: in `blend`, and alone.
-QUICK, THOROUGH = (20, 40), (100, 200)
+QUICK, THOROUGH = (20, 25), (100, 200)
 CONTENT, POPULARITY, OWN = 0.5, 0.4, 3.0  # their weights in the prior
 REFIT_EVENTS = 20_000  # between refits, at most; early ones come sooner
 SUITS = 0.4  # the log lift from which the context is given as the reason

@@ -4,7 +4,20 @@ import math
 
 import numpy as np
 
-from streamrec.toolkit import LENGTH, START, Array, kernel, keys_of, look_up, new_tally, place, top
+from streamrec.toolkit import (
+    LENGTH,
+    START,
+    Array,
+    kernel,
+    keys_of,
+    look_up,
+    new_tally,
+    place,
+    prefetch_lists,
+    prefetch_rows,
+    rough_log,
+    top,
+)
 
 LAST, LATELY, TASTE, KNOWN_TRACKS, FOLLOWS, OWN_FOLLOWS = range(6)
 COLUMNS = 6
@@ -97,6 +110,8 @@ def write_artist_signals(
     tracks: Array,
     signals: Array,
 ) -> None:
+    prefetch_rows(lead_artist, tracks)
+    prefetch_lists(album_spans, albums, tracks)
     last = recent[0]
     album = albums[album_spans[last, START]] if album_spans[last, LENGTH] else -1
     run = 1
@@ -107,21 +122,21 @@ def write_artist_signals(
         if artist < 0:
             continue
         size = spans[artist, LENGTH]
-        signals[COLUMNS, i] = math.log(np.float32(size)) / 3
-        signals[COLUMNS + 1, i] = math.log(np.float32(run)) / 2
+        signals[COLUMNS, i] = rough_log(size) / 3
+        signals[COLUMNS + 1, i] = rough_log(run) / 2
         if album_spans[track, LENGTH]:
             signals[COLUMNS + 2, i] = albums[album_spans[track, START]] == album
         at = look_up(tally, artist)
         if at >= 0:
             row = evidence[at]
             signals[LAST, i] = row[LAST]
-            signals[LATELY, i] = math.log1p(10 * row[LATELY])
-            signals[TASTE, i] = math.copysign(math.log1p(100 * abs(row[TASTE])), row[TASTE]) / 2
-            signals[KNOWN_TRACKS, i] = math.log1p(row[KNOWN_TRACKS]) / 2
-            signals[FOLLOWS, i] = math.log1p(30 * row[FOLLOWS])
-            signals[OWN_FOLLOWS, i] = math.log1p(10 * row[OWN_FOLLOWS])
+            signals[LATELY, i] = rough_log(1 + 10 * row[LATELY])
+            signals[TASTE, i] = math.copysign(rough_log(1 + 100 * abs(row[TASTE])), row[TASTE]) / 2
+            signals[KNOWN_TRACKS, i] = rough_log(1 + row[KNOWN_TRACKS]) / 2
+            signals[FOLLOWS, i] = rough_log(1 + 30 * row[FOLLOWS])
+            signals[OWN_FOLLOWS, i] = rough_log(1 + 10 * row[OWN_FOLLOWS])
             signals[COLUMNS + 3, i] = row[KNOWN_TRACKS] / size
-            signals[COLUMNS + 4, i] = math.log1p(max(size - row[KNOWN_TRACKS], 0)) / 3
+            signals[COLUMNS + 4, i] = rough_log(1 + max(size - row[KNOWN_TRACKS], 0)) / 3
 
 
 @kernel

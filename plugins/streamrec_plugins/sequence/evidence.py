@@ -14,6 +14,9 @@ from streamrec.toolkit import (
     look_up,
     new_tally,
     place,
+    prefetch,
+    prefetch_rows,
+    rough_log,
     top,
 )
 
@@ -52,10 +55,14 @@ def gather(
 ) -> tuple[Array, Array]:
     """Return a tally of tracks, and a row of evidence for each."""
     sources = recent[:SOURCES]
+    prefetch_rows(spans, sources)
+    prefetch_rows(steps, sources)
     hops = _likeliest_next(spans, cells, sources[0])
     most = 2 * OWN_REACH * OWN_MATCHES
     for source in sources:
         most += spans[source, LENGTH]
+        for j in range(0, min(spans[source, LENGTH], 64), 4):
+            prefetch(cells, spans[source, START] + j)
     for at in hops:
         most += spans[cells[at]["key"] - 1, LENGTH]
     tally = new_tally(most)
@@ -150,6 +157,4 @@ def write_signals(tally: Array, evidence: Array, tracks: Array, signals: Array) 
         at = look_up(tally, track)
         if at >= 0:
             for column in range(COLUMNS):
-                value = evidence[at, column]
-                if value:
-                    signals[column, i] = math.log(np.float32(1) + SCALES[column] * value)
+                signals[column, i] = rough_log(1 + SCALES[column] * evidence[at, column])

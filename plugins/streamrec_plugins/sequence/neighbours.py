@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from streamrec.toolkit import LENGTH, START, Array, Ragged, Saved, grown, kernel
+from streamrec.toolkit import (
+    LENGTH,
+    START,
+    Array,
+    Ragged,
+    Saved,
+    grown,
+    kernel,
+    prefetch,
+    prefetch_rows,
+)
 
 # A row is a hash table whose buckets are four cells, so an update touches one cache line.
 CELL = np.dtype(
@@ -109,8 +119,16 @@ def _link_pair(spans: Array, cells: Array, first: int, then: int, gap: int, weig
 def _link_all(
     spans: Array, cells: Array, keys: Array, before: Array, in_session: Array, after: Array
 ) -> None:
+    reach, last = min(REACH, before.shape[1]), len(keys) - 1
     for i, key in enumerate(keys):
-        for k in range(min(REACH, before.shape[1])):
+        # Where a row is must arrive before its cells can be asked for, so each goes in its turn.
+        later, soon = min(i + 4, last), min(i + 2, last)
+        for k in range(reach):
+            prefetch(spans, before[later, k])
+            if before[soon, k] >= 0:
+                prefetch(cells, _bucket(spans, before[soon, k], keys[soon]))
+                prefetch(cells, _bucket(spans, keys[soon], before[soon, k]))
+        for k in range(reach):
             if before[i, k] >= 0:
                 weight = 1.0 if k < in_session[i] else ACROSS_SESSIONS
                 _link_pair(spans, cells, before[i, k], key, k + 1, weight)
@@ -123,6 +141,8 @@ def _link_all(
 def _count(spans: Array, cells: Array, steps: Array, keys: Array) -> tuple[Array, Array]:
     """Count the steps, and return the rows that are due to widen, and by how much."""
     widened, extra, size = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64), 0
+    prefetch_rows(spans, keys)
+    prefetch_rows(steps, keys)
     for key in keys:
         steps[key] += 1
         if steps[key] >= FADE_AT:
