@@ -3,6 +3,7 @@
 import codecs
 import gc
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -21,6 +22,7 @@ from streamrec.settings import Settings
 if TYPE_CHECKING:
     from streamrec.importers.collection import Collection
 
+LOG_SECONDS = 15
 STAND_IN = "me"  # the listener of an export that goes no further than this process
 
 
@@ -98,14 +100,24 @@ def say(text: str) -> None:
 
 @contextmanager
 def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Show a bar, on a terminal, and give the function that advances it."""
+    """Show a bar, or in a log a line now and then, and give the function that advances it."""
+    of_total = f" of {total:,}" if total else ""
     if not sys.stderr.isatty():
-        yield lambda steps: None
+        done, due = 0, time.monotonic() + LOG_SECONDS
+
+        def log(steps: int) -> None:
+            nonlocal done, due
+            done += steps
+            if time.monotonic() > due:
+                say(f"{label}: {done:,}{of_total}")
+                due = time.monotonic() + LOG_SECONDS
+
+        yield log
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
-    count = "{task.completed:,.0f}" + (f" of {total:,}" if total else "")
+    count = "{task.completed:,.0f}" + of_total
     clock = TimeRemainingColumn() if total else TimeElapsedColumn()
     console = Console(stderr=True, soft_wrap=True)
     with Progress(

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
     from streamrec.importers.records import Placed
 
 
+class Heard(StrEnum):
+    FILL = "fill"
+    ALLOW = "allow"
+    EXCLUDE = "exclude"
+
+
 def replay(
     files: reading.Files,
     user: Annotated[
@@ -32,6 +39,7 @@ def replay(
     ] = None,
     count: Annotated[int, Option(min=1, max=MAX_COUNT, help="How many tracks to show.")] = 10,
     recommender: Annotated[str, Option(help="See `streamrec plugins`.")] = "blend",
+    heard: Annotated[Heard, Option(help="What to do with heard tracks.")] = Heard.FILL,
     plugins: Plugins = None,
     columns: reading.Map = None,
     timezone: reading.Timezone = None,
@@ -72,7 +80,7 @@ def replay(
     if user is None and not is_log:
         reading.say("There were no requests. Add --user NAME to see a listener's list.")
         return
-    request = Request("replay", _listener(engine, user), count, recommender)
+    request = Request("replay", _listener(engine, user), count, recommender, heard=heard.value)
     reply = engine.answer(request, time.time())
     if reply.error:
         raise StreamrecError(reply.error.message)

@@ -28,7 +28,7 @@ class Scores(msgspec.Struct, omit_defaults=True):
     discoveries: ListScores | None = None
     mae: float | None = None
     rmse: float | None = None
-    filler: float | None = None  # the share of its lists that it left to popular and heard tracks
+    filler: float | None = None  # the share of its lists that it left to popular tracks
     faults: int = 0  # replies that were degraded or errors
     last_fault: str | None = None
 

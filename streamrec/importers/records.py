@@ -19,6 +19,7 @@ Placed = tuple[Place, Event | Request | BadMessage]
 
 OPENING = re.compile(r'\A\s*(\[\s*[\[{\]]|\{\s*["}])|^\{\s*"|^\[\s*\{', re.MULTILINE)
 DOCUMENT = re.compile(r"\s*(\[|.*([\[{]|[^}],) *\n)")  # the first line leaves something open
+WHOLE_LINE = re.compile(r"^\{.*\} *\n", re.MULTILINE)
 BETWEEN = re.compile(r"[\s,\[\]]*")
 WRAPPERS = (
     *("payload", "listens", "recenttracks", "scrobbles", "track", "tracks", "songs", "plays"),
@@ -37,7 +38,9 @@ class Json:
     @classmethod
     def of(cls, text: Text) -> "Json | None":
         head = text.head()
-        return cls(text, not DOCUMENT.match(head)) if OPENING.search(head) else None
+        # In a document, commas follow all objects but the last; so a bad first line is forgiven.
+        by_line = not DOCUMENT.match(head) or len(WHOLE_LINE.findall(head)) > 1
+        return cls(text, by_line) if OPENING.search(head) else None
 
     def holds_messages(self) -> bool:
         return any(

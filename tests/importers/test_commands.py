@@ -2,9 +2,12 @@
 
 import json
 import random
+import re
+from pathlib import Path
 
 import pytest
 
+from streamrec.importers.columns import FIELDS, key
 from streamrec.ports import free_port
 from support.importing import EXPECTED, SAMPLES, decoded, imported, songs_played
 from support.live import run
@@ -37,6 +40,23 @@ def test_messages_keep_their_order_and_impossible_ones_are_not_published(write, 
     assert [play.track for play in result.events] == ["late", "early"]
     assert [report[:3] for report in result.reports] == ["3: ", "4: ", "5: "]
     assert result.tally.summary("kept") == "7 read: 2 kept, 2 left out (2 requests), 3 rejected"
+
+
+@pytest.mark.parametrize("first", ['{"type": "play",', "[1, 2", "# my plays", "{"])
+def test_a_bad_first_line_costs_only_itself(write, first):
+    result = imported(write(f"{first}\n{LINES}"))
+    assert [play.track for play in result.events] == ["late", "early"]
+    assert result.reports[0].startswith("1: ")
+
+
+def test_the_manuals_example_and_its_column_names(write):
+    manual = (Path(__file__).parents[2] / "docs/importing.md").read_text("utf-8")
+    table, printed = (manual.split(f"```{kind}\n")[1].split("```")[0] for kind in ("csv", "json"))
+    assert run("import", write(table), "--print", encoding="utf-8").stdout == printed
+    rows = dict(re.findall(r"^\| `(\w+)` \| (`.*?) \|", manual, re.MULTILINE))
+    assert rows.keys() == FIELDS.keys()
+    for field, names in rows.items():
+        assert set(map(key, names.split(","))) <= set(FIELDS[field])
 
 
 def test_a_stray_byte_costs_one_message(write):
