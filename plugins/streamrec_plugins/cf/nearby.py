@@ -37,7 +37,7 @@ def interests(weights: Array, events_ago: Array) -> Array:
     """Return how much each of the asker's latest tracks says about what they want now."""
     interest = np.empty(min(len(weights), COMPARED))
     for i in range(len(interest)):
-        interest[i] = min(max(weights[i], -1.0), 1.0) / (1 + events_ago[i] / 2)
+        interest[i] = min(max(weights[i], -1.0), 1.0) / (1 + events_ago[i])
     return interest
 
 
@@ -103,7 +103,7 @@ def gather(
                 likeness += wanted[at] * np.sign(history[j]["liking"])
         if likeness <= 0:
             continue
-        weight = likeness**3 / math.sqrt(end - first) * retention(abs(now - second), memory)
+        weight = likeness**2 / math.sqrt(end - first) * retention(abs(now - second), memory)
         total += weight
         for j in range(first, end):
             row, gap = evidence[places[j - first]], abs(j - centre)
@@ -127,12 +127,12 @@ def plain_scores(tally: Array, evidence: Array, latest: Array) -> Array:
     """The tracks that were just played found the neighbours, so their votes say little."""
     scores = np.empty(len(evidence))
     for i in range(len(evidence)):
-        score = evidence[i, AROUND] + 2 * evidence[i, AHEAD]
+        score = evidence[i, AROUND] + 1.5 * evidence[i, AHEAD]
         scores[i] = score if score > 0 and evidence[i, CLOSEST] > 0 else -np.inf
     for track in latest[:SOURCES]:
         at = look_up(tally, track)
         if at >= 0:
-            scores[at] *= 0.3
+            scores[at] *= 0.6
     return scores
 
 
