@@ -17,8 +17,7 @@ from streamrec.toolkit import (
 # The time, in whole seconds, leads back to the place in the listener's history.
 SEAT = np.dtype([("listener", "i4"), ("time", "u4")])
 FANS, RATERS = range(2)  # a fan played the track through, or rated it well
-ROOM = LENGTH + 1
-MOST_SEATS = (48, 64)
+MOST_SEATS = (40, 64)
 LAST_SECOND = 2**32 - 1
 TIES = 500  # rows of one second that are searched for a track
 
@@ -52,33 +51,9 @@ class Audiences(Saved):
         return fans
 
     def learn(self, listeners: Array, rows: Array) -> None:
-        seats, done = self.seats, 0
-        while True:
-            done, cramped = _learn(seats.spans, seats.data, self.sizes, listeners, rows, done)
-            if not len(cramped):
-                return
-            seats.reserve(cramped)
-
-    def forget(self, listener: int, tracks: Array) -> None:
-        _leave_all(self.seats.spans, self.seats.data, self.sizes, listener, tracks)
-
-
-@kernel
-def _learn(
-    spans: Array, seats: Array, sizes: Array, listeners: Array, rows: Array, first: int
-) -> tuple[int, Array]:
-    """Seat the rows from `first` on, until a list lacks room. Return where that was, and the
-    lists that the remaining rows may add to."""
-    for i in range(first, len(rows)):
-        row = rows[i]
-        for role in (FANS, RATERS):
-            key = 2 * row["track"] + role
-            if _joins(row["kind"], row["liking"], role):
-                if not _seat(spans[key], seats, sizes[key:], role, listeners[i], row["time"]):
-                    return i, _joined(spans, rows[i:])
-            elif not is_play(row["kind"]):
-                _leave(spans[key], seats, sizes[key:], listeners[i])
-    return len(rows), np.empty(0, np.int32)
+        seats = self.seats
+        seats.reserve(_growing(seats.spans, rows))
+        _learn(seats.spans, seats.data, self.sizes, listeners, rows)
 
 
 @kernel
@@ -87,56 +62,55 @@ def _joins(kind: int, liking: int, role: int) -> bool:
 
 
 @kernel
-def _joined(spans: Array, rows: Array) -> Array:
-    keys, count = np.empty(2 * len(rows), np.int32), 0
+def _growing(spans: Array, rows: Array) -> Array:
+    """Return the list that each row may lengthen."""
+    keys, count = np.empty(2 * len(rows) + 1, np.int32), 0
     for row in rows:
-        for role in (FANS, RATERS):
-            key = 2 * row["track"] + role
-            if _joins(row["kind"], row["liking"], role) and spans[key, ROOM] < MOST_SEATS[role]:
-                keys[count] = key
-                count += 1
+        for role in range(2):
+            if _joins(row["kind"], row["liking"], role):
+                keys[count] = key = 2 * row["track"] + role
+                count += spans[key, LENGTH] < MOST_SEATS[role]
     return keys[:count]
 
 
 @kernel
-def _seat(span: Array, seats: Array, size: Array, role: int, listener: int, time: float) -> bool:
-    second = int(min(max(time, 0.0), LAST_SECOND))
-    start, end = span[START], span[START] + span[LENGTH]
-    oldest, oldest_time = start, LAST_SECOND
-    for at in range(start, end):
-        if seats[at]["listener"] == listener:
-            seats[at]["time"] = max(seats[at]["time"], second)
-            return True
-        if seats[at]["time"] < oldest_time:
-            oldest, oldest_time = at, seats[at]["time"]
-    if span[LENGTH] < MOST_SEATS[role]:
-        if span[LENGTH] == span[ROOM]:
-            return False
-        span[LENGTH] += 1
-        oldest, oldest_time = end, 0
-    if second >= oldest_time:
-        seats[oldest]["listener"], seats[oldest]["time"] = listener, second
-    size[0] += 1
-    return True
+def _learn(spans: Array, seats: Array, sizes: Array, listeners: Array, rows: Array) -> None:
+    for i, row in enumerate(rows):
+        listener, second = listeners[i], int(min(max(row["time"], 0.0), LAST_SECOND))
+        for role in range(2):
+            key = 2 * row["track"] + role
+            if not _joins(row["kind"], row["liking"], role):
+                if not is_play(row["kind"]):
+                    _leave(spans, seats, sizes, key, listener)
+                continue
+            start, length = spans[key, START], spans[key, LENGTH]
+            at, oldest = -1, np.uint32(LAST_SECOND)
+            for j in range(start, start + length):
+                at = j if seats[j]["listener"] == listener else at
+                oldest = min(oldest, seats[j]["time"])
+            if at < 0:
+                sizes[key] += 1
+                if length < MOST_SEATS[role]:
+                    at = start + length
+                    spans[key, LENGTH] += 1
+                else:
+                    at = start
+                    while seats[at]["time"] != oldest:
+                        at += 1
+            if second >= seats[at]["time"]:  # a free seat's time is zero
+                seats[at]["listener"], seats[at]["time"] = listener, second
 
 
 @kernel
-def _leave(span: Array, seats: Array, size: Array, listener: int) -> None:
-    last = span[START] + span[LENGTH] - 1
-    for at in range(span[START], last + 1):
+def _leave(spans: Array, seats: Array, sizes: Array, key: int, listener: int) -> None:
+    last = spans[key, START] + spans[key, LENGTH] - 1
+    for at in range(spans[key, START], last + 1):
         if seats[at]["listener"] == listener:
             seats[at] = seats[last]
             seats[last]["listener"], seats[last]["time"] = 0, 0
-            span[LENGTH] -= 1
-            size[0] -= 1
+            spans[key, LENGTH] -= 1
+            sizes[key] -= 1
             return
-
-
-@kernel
-def _leave_all(spans: Array, seats: Array, sizes: Array, listener: int, tracks: Array) -> None:
-    for track in tracks:
-        for key in range(2 * track, 2 * track + 2):
-            _leave(spans[key], seats, sizes[key:], listener)
 
 
 @kernel

@@ -32,15 +32,6 @@ class Baseline(Saved):
     def learn(self, listeners: Array, rows: Array, previous: Array) -> None:
         _learn(self.overall, self.tracks, self.listeners, listeners, rows, previous, *self.scale)
 
-    def forget(self, listener: int, rows: Array) -> None:
-        """Withdraw the ratings among `rows`."""
-        withdrawals = rows.copy()
-        withdrawals["kind"] = CLEARED
-        rated = [not is_play(kind) for kind in rows["kind"].tolist()]
-        previous = np.where(rated, rows["amount"], np.float32("nan"))
-        self.learn(np.full(len(rows), listener, np.int32), withdrawals, previous)
-        self.listeners[listener] = 0
-
     def of_tracks(self, tracks: Array) -> Array:
         """Return the stars that a typical listener would give. -1 is an unknown track."""
         return _of_tracks(self.tracks, tracks, self.mean)

@@ -68,7 +68,7 @@ def by_rules(asker: Asker) -> Listed:
     """
     model, catalogue = asker.model, asker.model.state.catalogue
     liked = asker.tracks[asker.own.matrix.stars > NEUTRAL]
-    tracks, values = _of_similar_listeners(asker)
+    tracks, values = _of_similar_listeners(asker, liked)
     otherwise = "liked by listeners like you"
     if not len(tracks):
         tracks, values = model.keywords.nearest(catalogue, liked, asker.tracks)
@@ -87,8 +87,8 @@ def by_rules(asker: Asker) -> Listed:
     return Listed(tracks, values, reason)
 
 
-def _of_similar_listeners(asker: Asker) -> tuple[Array, Array]:
-    """Likeness is that of the attributes plus the Jaccard overlap of the activity."""
+def _of_similar_listeners(asker: Asker, liked: Array) -> tuple[Array, Array]:
+    """Likeness is that of the attributes plus the Jaccard overlap of the liked tracks."""
     attributes, listeners = asker.model.listeners, asker.model.state.listeners
     described = asker.listener if asker.options.attributes else -1
     strangers = np.arange(max(len(listeners) - STRANGERS, 0), len(listeners), dtype=np.int32)
@@ -96,14 +96,16 @@ def _of_similar_listeners(asker: Asker) -> tuple[Array, Array]:
     lookalikes = strangers[top(attributes.likeness(described, strangers), LOOKALIKES)]
     others = np.setdiff1d(np.union1d(asker.peers(), lookalikes), [asker.listener])
     matrix = asker.reader.listeners(others, PEER_SPAN)
-    shared = np.isin(matrix.tracks, asker.tracks)
-    sizes = np.bincount(matrix.rows, minlength=len(others)) + len(asker.tracks)
+    matrix = matrix.where(matrix.stars > NEUTRAL)
+    shared = np.isin(matrix.tracks, liked)
+    sizes = np.bincount(matrix.rows, minlength=len(others)) + len(liked)
     ones = np.ones(shared.sum())
     likeness = similarities("jaccard", matrix.rows[shared], ones, ones, ones, sizes)
     likeness += attributes.likeness(described, matrix.listeners)
     nearest = np.isin(matrix.rows, top(likeness, SIMILAR_LISTENERS))
+    matrix = matrix.where(nearest & ~np.isin(matrix.tracks, asker.tracks))
     votes = likeness[matrix.rows] * matrix.weights * (matrix.stars - NEUTRAL)
-    return _summed(matrix.tracks[nearest & ~shared], votes[nearest & ~shared])
+    return _summed(matrix.tracks, votes)
 
 
 def _summed(tracks: Array, votes: Array) -> tuple[Array, Array]:

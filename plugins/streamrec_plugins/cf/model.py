@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamrec import Batch
-from streamrec.toolkit import Array, Saved, State
+from streamrec.toolkit import CLEARED, FIRST_RATING, RATING, Array, Saved, State
 from streamrec_plugins.cf.associations import Associations
 from streamrec_plugins.cf.attributes import Attributes, TrackAttributes, feature_weights
 from streamrec_plugins.cf.audiences import Audiences
@@ -68,12 +68,23 @@ class Model(Saved):
                 self.met = max(self.met, int(batch.listeners.max()) + 1)
 
     def forget(self, listener: int, rows: Array) -> None:
-        self.audiences.forget(listener, np.unique(rows["track"]))
-        self.baseline.forget(listener, rows)
-        self.listeners.assign(listener, self.state.listeners.attributes(listener))
-        later = self.state.listeners.histories[listener]  # what they did after the erasure
-        if len(rows):
-            self.audiences.learn(np.full(len(later), listener, np.int32), later)
+        """Withdraw each of the rows, as a `clear` withdraws a rating."""
+        held = self.state.listeners
+        self.listeners.assign(listener, held.attributes(listener))
+        if not len(rows):
+            return
+        later = held.histories[listener]  # what they did after the erasure
+        ratings = rows[np.isin(rows["kind"], (FIRST_RATING, RATING))]
+        previous, ratings["kind"] = ratings["amount"].copy(), CLEARED
+        self.baseline.learn(np.full(len(ratings), listener, np.int32), ratings, previous)
+        self.baseline.listeners[listener] = 0
+        # A history at its limit has lost plays that may still have seats.
+        whole = len(rows) + len(later) < held.history_limit
+        tracks = np.unique(rows["track"]) if whole else np.arange(len(self.state.catalogue))
+        leaving = np.zeros(len(tracks), rows.dtype)
+        leaving["track"], leaving["kind"] = tracks, CLEARED
+        for change in leaving, later:
+            self.audiences.learn(np.full(len(change), listener, np.int32), change)
 
     def reader(self, forgetting: bool = True, rated_only: bool = False) -> Reader:
         return Reader(self.state, self.memory if forgetting else np.inf, rated_only)

@@ -14,7 +14,7 @@ class Sizes(Config):
 
     rank: Annotated[int, Meta(ge=1, le=64)] = 14
     groups: Annotated[int, Meta(ge=1, le=256)] = 18
-    sample: Annotated[int, Meta(ge=1000, le=10_000_000)] = 150_000  # events read for a refit
+    sample: Annotated[int, Meta(ge=1000, le=10_000_000)] = 100_000  # events read for a refit
 
 
 class Options(Config):

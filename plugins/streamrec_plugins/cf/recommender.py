@@ -14,8 +14,9 @@ from streamrec_plugins.cf.options import Options, Sizes
 
 WIDTH = 50
 DEFAULTS = Options()
-FIRST_REFIT, LONGEST_REFIT_GAP = 16, 4_000_000  # events
-DENSEST, THINNEST = 8, 4000  # events for each rating that river learns from
+FIRST_REFIT, RETRY_GAP, LONGEST_REFIT_GAP = 16, 10_000, 4_000_000  # events
+DENSEST, THINNEST = 12, 20_000  # events for each rating that river learns from
+DENSE_SAMPLES, DOUBLING = 5000, 120  # samples before they thin out, and to halve their rate
 
 LISTS = {
     "user": lists.by_listeners,
@@ -52,10 +53,7 @@ class Collaborative(Recommender):
         self.model.learn(batch)
         self.events += len(batch)
         if self.events >= self.next_refit:
-            self.refit(self.model.prepare_refit(self.config, self.events), self.model.install)
-            growth = 0.1 + (self.events / 500_000) ** 2
-            gap = max(growth * self.events, min(self.events, 2000))
-            self.next_refit = self.events + int(min(gap, LONGEST_REFIT_GAP))
+            self._start_refit()
 
     def forget(self, user: str, listener: int, rows: Array) -> None:
         self.model.forget(listener, rows)
@@ -86,6 +84,12 @@ class Collaborative(Recommender):
     def _options(self, query: Query) -> Options:
         return self.read_options(query, Options) if query.options(self.name) else DEFAULTS
 
+    def _start_refit(self) -> None:
+        """The gaps widen: from every doubling, through every tenth more, to millions of events."""
+        started = self.refit(self.model.prepare_refit(self.config, self.events), self.model.install)
+        gap = max(min(self.events, 2000), self.events * (0.1 + (self.events / 500_000) ** 2))
+        self.next_refit = self.events + int(min(gap, LONGEST_REFIT_GAP if started else RETRY_GAP))
+
     def _study(self, batch: Batch) -> None:
         """Teach the combination a thinning sample of new ratings, before the model sees them."""
         for at in batch.ratings.tolist():
@@ -105,7 +109,7 @@ class Collaborative(Recommender):
             stars = stars_of(float(row["amount"]), *self.model.baseline.scale)
             terms = ratings.terms(asker, history, time, tracks)[0]
             self.combination.learn(terms, stars - self.model.baseline.mean)
-            spacing = DENSEST + 2 ** min(self.combination.samples / 600 - 5, 20)
+            spacing = DENSEST + 2 ** min((self.combination.samples - DENSE_SAMPLES) / DOUBLING, 20)
             self.next_sample = self.events + at + int(min(spacing, THINNEST))
 
     def _nearby(self, query: Query, options: Options) -> Scores:
