@@ -1,6 +1,7 @@
 // Publishes a play, and prints the listener's next tracks.
 // node plain.js BROKER PREFIX USER TRACK
 import { randomUUID } from "node:crypto";
+import { on } from "node:events";
 import { Consumer, Producer, stringDeserializers, stringSerializers } from "@platformatic/kafka";
 
 const [broker, prefix, user, track] = process.argv.slice(2);
@@ -22,6 +23,11 @@ const [playId, requestId] = [randomUUID(), randomUUID()];
 await send("plays", { id: playId, user, track });
 await send("requests", { id: requestId, user, after: [playId], profile: true });
 
-const isMine = ({ key, value }) => key === user && JSON.parse(value).id === requestId;
-console.log((await replies.find(isMine, { signal: AbortSignal.timeout(30_000) })).value);
-await Promise.all([consumer.close(true), producer.close()]);
+for await (const [{ key, value }] of on(replies, "data", { signal: AbortSignal.timeout(30_000) })) {
+  if (key === user && JSON.parse(value).id === requestId) {
+    console.log(value);
+    break;
+  }
+}
+await replies.close();
+await Promise.all([consumer.close(), producer.close()]);
