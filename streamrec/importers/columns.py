@@ -40,7 +40,7 @@ FIELDS = {field: names.split() for field, names in _NAMES.items()}
 CONTEXTS = ("activity", "place", "weather", "mood", "daytime")
 PERSONAL = ("age", "gender", "sex", "country", "city", "occupation", "language", "birthyear")
 PRIVATE = re.compile(r"mail|passw|token|secret|^ip$|ipaddr|useragent|phone|address")
-TIMELY = re.compile(r"time(?!zone|s$)|date|played(at|on)")
+TIMELY = re.compile(r"(?i:(?<![a-z])(time|date|timestamp|played.?at)(?![a-z]))|Time\b|Date\b")
 PREFIXED = re.compile(r"(context|attributes)[._ :]+(.+)", re.IGNORECASE)
 OF_A_LISTEN = {"time", "end_time", "played_ms", "played_seconds", "skipped", "rating", "liked"}
 OF_A_TRACK = {"title", "artist", "album", "tags", "released", "explicit", "countries", "available"}
@@ -99,10 +99,13 @@ def layout_of(name: str, header: Sequence[str], chosen: Mapping[str, str]) -> La
             if named <= {"track", "name", *FIELDS["duration"]}:  # as in a CD ripper's log
                 raise _unrecognised(name, header, "there is no user, time or artist column")
             return Layout("tracks", fields, _attributes(header, fields))
-        timely = [place for column, place in free.items() if TIMELY.search(column)]
+        contexts = _contexts(header, free) | contexts
+        timely = [
+            p for p in free.values() if p not in contexts.values() and TIMELY.search(header[p])
+        ]
         if timely and not {"time", "end_time"} & (fields.keys() | chosen.keys()):
             fields["time"] = timely[0]
-        return Layout("listens", fields, _contexts(header, free) | contexts, clock)
+        return Layout("listens", fields, contexts, clock)
     if _describes_people(header, fields, free):
         fields = {f: fields[f] for f in ("user", "timezone") if f in fields}
         fields.setdefault("user", free.get("id", 0))

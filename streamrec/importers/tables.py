@@ -21,7 +21,7 @@ Rows = Callable[[], Iterator[Row]]
 LIST = "\x1f"  # between the items of a cell that was a list
 HEAD = 1 << 14  # characters by which a text is recognised
 BLOCK = 1 << 20
-UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 WESTERN = (*UNICODE, "cp1252")
 # What spreadsheets save in. With rarer ones among the choices, short files are misread.
 ENCODINGS = (*WESTERN, "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5")
@@ -76,7 +76,10 @@ def delimited(text: Text) -> Rows:
     from clevercsv import Detector
 
     lines = text.head().replace("\0", "").split("\n")[:60]
-    dialect = Detector().detect("\n".join(lines[:-1] or lines), delimiters=list(",;\t|"))
+    sample = "\n".join(lines[:-1] or lines)
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    if dialect and dialect.delimiter == "\t" and not dialect.quotechar and '"' in sample:
+        return partial(unquoted, text, "\t")  # as databases write it
     return partial(_csv_rows, text, (dialect and dialect.delimiter) or ",")
 
 

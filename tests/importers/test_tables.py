@@ -255,6 +255,19 @@ def test_map_names_columns_by_header_or_number(write):
     assert (play.user, play.track) == ("ana", "t1")
 
 
+def test_other_columns_are_not_taken_for_the_time(write):
+    result = imported(write("user,track,rating,context.daytime,updated\nu,t,4,night,yes\n"))
+    assert [(e.time, e.context) for e in result.events] == [(None, {"daytime": "night"})]
+    assert result.said[0].endswith("a table, with user, track, rating and no time; unused: updated")
+
+
+def test_tabs_without_quoting(write):
+    rows = (
+        'user\tartist\ttitle\ttime\nu\tA\t"Heroes" (live)\t2024-01-01\nu\tA\t12" mix\t2024-01-02\n'
+    )
+    assert [song["title"] for song in imported(write(rows)).songs] == ['"Heroes" (live)', '12" mix']
+
+
 def test_undated_plays_keep_their_order_and_are_known_again(write):
     path = write("user,track\nu,b\nu,a\nu,b\n")
     plays = imported(path).events
