@@ -17,6 +17,7 @@ from streamrec.state.arrays import Array
 SHORTEST_SECONDS = 1.0
 LONGEST_SECONDS = 3 * 3600
 CLIP_SECONDS = 30  # of a longer clip, only this much is listened to
+SURROUND_CHANNELS = 8
 
 # Containers only. Playlists and concat lists would have FFmpeg open other files and URLs.
 OPTIONS = {
@@ -91,12 +92,23 @@ def mono_frames(container: Any, rate: int) -> Iterator[Any]:
             continue
         for frame in frames:
             frame.pts = None
+            if frame.layout.nb_channels > SURROUND_CHANNELS:
+                frame = _averaged(frame)
             if shape != (shape := (frame.format.name, frame.layout.name, frame.sample_rate)):
                 yield from resampler.resample(None) if resampler else ()
                 resampler = av.AudioResampler("flt", "mono", rate, frame_size=rate)
             assert resampler
             yield from resampler.resample(frame)
     yield from resampler.resample(None) if resampler else ()
+
+
+def _averaged(frame: Any) -> Any:
+    """Mix a multitrack frame down. FFmpeg does so only for the layouts of loudspeakers."""
+    (packed,) = av.AudioResampler("flt").resample(frame)
+    samples = packed.to_ndarray().reshape(frame.samples, -1).mean(axis=1)
+    mono = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+    mono.sample_rate = frame.sample_rate
+    return mono
 
 
 def declared_seconds(container: Any) -> float:

@@ -16,6 +16,7 @@ WAVELET_COMPONENTS, WAVELET_SMOOTHING = 64, 0.2
 CLIP_FRAMES = 64  # the most that mixtures score
 WINDOW = 5 * peaks.NEAR_FRAMES  # a longer clip is matched in windows of about five seconds
 SALIENCE_STEP = 1 / 8  # between the values that a byte can hold
+HELD_FRAMES = peaks.SIZE // peaks.HOP  # frames this far apart share no samples
 STEADY_SHARE = 0.75
 LEAST_DEVIATION = 0.4  # under what noise has, so that only a lifeless clip is held back
 
@@ -66,12 +67,14 @@ def sketch_of(wavelets: Array, tones: Array) -> Array:
 def _window(level: Array, start: int) -> Findings:
     contrast = peaks.contrast_of(level)
     frames, bins = peaks.find_peaks(level, contrast, peaks.CLIP)
+    salience = _salience(contrast)
     return {
         "start": start,
         "frames": frames,
         "bins": peaks.exact_bins(contrast, frames, bins),
-        "salience": np.rint(_salience(contrast) / SALIENCE_STEP).clip(-127, 127).astype(np.int8),
+        "salience": np.rint(salience / SALIENCE_STEP).clip(-127, 127).astype(np.int8),
         "clarity": float(contrast[frames, bins].sum()),
+        "persistence": float((salience[HELD_FRAMES:] * salience[:-HELD_FRAMES]).mean()),
     }
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamrec.toolkit import Array, Findings, kernel
-from streamrec_plugins.gmm.analysis import SALIENCE_STEP
+from streamrec_plugins.gmm.analysis import SALIENCE_STEP, WINDOW
 from streamrec_plugins.gmm.index import Index
 from streamrec_plugins.gmm.peaks import BINS, CLIP, FRAME_RATE, pair_hashes
 from streamrec_plugins.gmm.segment import VOTE_BITS
@@ -21,6 +21,7 @@ VOTE_WEIGHT = 1.5
 FEW_PEAKS = 10  # added to their count, since a handful proves little
 RIVALS = 3  # the next best recordings, whose mean score is what chance gives for this clip
 LEAST_CHANCE = 7.0  # stands in for it in a catalogue too small to tell
+CLEAR_NOTES = 0.25  # the persistence of clean, held notes, which doubles that
 MARGIN = 0.7  # the share by which the best must beat chance
 COPY_SHARE = 0.3  # tracks that have this many of their peaks in common are one recording
 _NEIGHBOURHOOD = np.add.outer(BINS * np.arange(-2, 3), np.arange(-1, 2)).ravel()
@@ -56,9 +57,13 @@ class Recognition(NamedTuple):
 
 
 def recognise(windows: list[Findings], index: Index, peaks_of: PeaksOf) -> Recognition | None:
-    """Try each window as it is, the clearest first, and only then at other speeds."""
-    attempts = _attempts(windows, index, peaks_of)
-    return next((found for found in map(_judge, attempts) if found.lead >= MARGIN), None)
+    """Try each window as it is, the clearest first, and other speeds until it is sure."""
+    best = Recognition([], 0.0)
+    for window, candidates in _attempts(windows, index, peaks_of):
+        best = max(best, _judge(candidates, _least_chance(window)), key=lambda found: found.lead)
+        if best.lead >= 2 * MARGIN:
+            break
+    return best if best.lead >= MARGIN else None
 
 
 def warm_up() -> None:
@@ -70,13 +75,13 @@ def warm_up() -> None:
 
 def _attempts(
     windows: list[Findings], index: Index, peaks_of: PeaksOf
-) -> Iterator[list[Candidate]]:
+) -> Iterator[tuple[Findings, list[Candidate]]]:
     tried = []
     for window in sorted(windows, key=lambda window: -window["clarity"]):
         tried.append((window, _candidates(window, (1.0,), CLIP.partners, index, peaks_of)))
-        yield tried[-1][1]
+        yield tried[-1]
     for window, unchanged in tried[:RETRIED_WINDOWS]:
-        yield unchanged + _candidates(window, SPEEDS, RETRY_PARTNERS, index, peaks_of)
+        yield window, unchanged + _candidates(window, SPEEDS, RETRY_PARTNERS, index, peaks_of)
 
 
 def _candidates(
@@ -100,7 +105,13 @@ def _hashes_at(speed: float, window: Findings, partners: int) -> Array:
     return pair_hashes(frames[order].astype(np.int32), bins[order].astype(np.int32), partners)
 
 
-def _judge(candidates: list[Candidate]) -> Recognition:
+def _least_chance(window: Findings) -> float:
+    """Clear notes are easily met by a piece in the same key and tempo, so they must prove more."""
+    clearness = min(max(float(window["persistence"]) / CLEAR_NOTES, 0), 1)
+    return LEAST_CHANCE * (1 + clearness * math.sqrt(min(len(window["salience"]) / WINDOW, 1)))
+
+
+def _judge(candidates: list[Candidate], least_chance: float) -> Recognition:
     best_of_track: dict[int, Candidate] = {}
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
         best_of_track.setdefault(candidate.track, candidate)
@@ -116,8 +127,8 @@ def _judge(candidates: list[Candidate]) -> Recognition:
             copies.append(other)
         else:
             rivals.append(other.score)
-    chance = (sum(rivals) + LEAST_CHANCE * (RIVALS - len(rivals))) / RIVALS
-    return Recognition(copies, best.score / max(chance, LEAST_CHANCE) - 1)
+    chance = (sum(rivals) + least_chance * (RIVALS - len(rivals))) / RIVALS
+    return Recognition(copies, best.score / max(chance, least_chance) - 1)
 
 
 @kernel
