@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, CloseReason, collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streamrec.errors import StreamrecError
@@ -33,6 +33,23 @@ log = logging.getLogger(__name__)
 
 class Refused(StreamrecError):
     """The broker is there, and trying again would not help."""
+
+
+def _send(link: Any, *arguments: Any, _original: Any = AIOKafkaConnection.send, **more: Any) -> Any:
+    """Make a write to a connection that has just dropped an error that aiokafka retries.
+
+    uvloop raises RuntimeError there, which would end the client's background task for good.
+    """
+    try:
+        return _original(link, *arguments, **more)
+    except RuntimeError as error:
+        if isinstance(error, errors.KafkaError) or not link._writer.is_closing():
+            raise
+        link.close(reason=CloseReason.CONNECTION_BROKEN)
+        raise errors.KafkaConnectionError(str(error)) from None
+
+
+AIOKafkaConnection.send = _send
 
 
 def client_options(settings: Settings) -> dict[str, Any]:

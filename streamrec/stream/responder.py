@@ -23,7 +23,6 @@ from streamrec.stream.routing import Route, Router, header_fields
 from streamrec.stream.topics import REJECTED
 
 SEND_SECONDS = 10  # a send to a reply topic that has just been deleted would hang for minutes
-MAX_HEADER_BYTES = 4096  # of each one echoed on the error that stands in for a reply
 
 log = logging.getLogger(__name__)
 
@@ -135,6 +134,7 @@ class Responder:
             else:
                 async with asyncio.timeout(SEND_SECONDS):
                     sent = await sending
+                sent = asyncio.create_task(asyncio.wait_for(sent, SEND_SECONDS))
         except Exception as error:
             self._set_aside(self._send_excuse(record, reply, error))
         else:
@@ -159,9 +159,8 @@ class Responder:
             excuse = RequestError("internal", f"Kafka refused the reply ({type(error).__name__})")
         self._meters.count(reply := excuse.reply(reply.id, reply.user))
         route = self.router.default_route(record.headers)
-        headers = {key: v for key, v in route.headers if len(v or b"") <= MAX_HEADER_BYTES}
         key = reply.user or reply.id
-        await (await self.outbox.send(route.topic, key, reply, None, list(headers.items())))
+        await (await self.outbox.send(route.topic, key, reply, None, route.headers))
         self._finish(record)
 
     def _set_aside(self, work: Coroutine[Any, Any, None]) -> None:

@@ -33,4 +33,5 @@ def rights(prefix: str) -> list[Right]:
         Right("application", "topic", "literal", inputs, ["Write"]),
         Right("application", "topic", "prefixed", replies, ["Read"]),
         Right("application", "topic", "literal", nest + named(REJECTED), ["Read"]),
+        Right("application", "group", "literal", named(REQUESTS), ["Describe"]),
     ]

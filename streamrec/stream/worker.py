@@ -141,11 +141,12 @@ class Worker:
         if isinstance(delivery, Place):
             self.learner.move_to(delivery)
             return
-        started = time.perf_counter()
+        # Not the clock: on a busy machine that would shrink batches, and so add to the work.
+        started = time.thread_time()
         self.learner.apply(delivery)
         if delivery.runs and self.requests.joined:
             self.meters.visible.observe(time.time() - delivery.runs[0][0].timestamp / 1000)
-        seconds, size = time.perf_counter() - started, sum(map(len, delivery.runs))
+        seconds, size = time.thread_time() - started + 1e-9, sum(map(len, delivery.runs))
         allowed = BATCH_SECONDS if self.requests.joined else CATCH_UP_BATCH_SECONDS
         if seconds > allowed or size == self.feed.batch_size:
             wanted = int(self.feed.batch_size * min((allowed / seconds) ** 0.3, 1.3))
