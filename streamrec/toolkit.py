@@ -15,6 +15,7 @@ from streamrec.state.history import (
     SKIP,
     is_play,
     popularity_of,
+    steps_before,
 )
 from streamrec.state.ids import Ids, folded
 from streamrec.state.kernels import kernel, prefetch, prefetch_rows, rough_log
@@ -69,5 +70,6 @@ __all__ = [
     "prefetch_lists",
     "prefetch_rows",
     "rough_log",
+    "steps_before",
     "top",
 ]

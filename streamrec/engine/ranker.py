@@ -9,7 +9,7 @@ from streamrec.state.arrays import Array
 from streamrec.state.saving import Saved
 
 HIDDEN = 48
-FIRST_RATE, FINAL_RATE = 0.01, 0.002
+FIRST_RATE, FINAL_RATE = 0.006, 0.001
 DECAY = 2e-3
 AVERAGING = 0.01  # answers use a running average of the weights, which is steadier
 
@@ -64,7 +64,7 @@ class Ranker(Saved):
         steps = self.optimizer.n_iterations
         self.centre += (signals[::7].mean(axis=0) - self.centre) / min(steps + 1, 2000)
         gradient = self.gradient(signals, offsets) + DECAY * (self.weights - self.priors)
-        rate = max(FIRST_RATE / (1 + steps / 1000) ** 0.5, FINAL_RATE)
+        rate = max(FIRST_RATE / (1 + steps / 300) ** 0.5, FINAL_RATE)
         self.optimizer.lr = optim.schedulers.Constant(rate)
         self.optimizer.step(self.weights, gradient)
         self.average += AVERAGING * (self.weights - self.average)

@@ -46,7 +46,6 @@ class Mrapp(Recommender):
         "own context": 0.6,
         "like contexts": 0.1,
         "same context": 0.0,
-        "forecast": 0.1,
     }
     config: MrappConfig
 
@@ -88,12 +87,7 @@ class Mrapp(Recommender):
         measure = self._measure(query, facts)
         values = priors * np.exp(measure(tracks)[bayes.OWN])
         scores = query.best(tracks, values / max(values.sum(), 1e-300), query.width(width))
-
-        def signals(tracks: Array) -> Array:
-            expected = np.log1p(self.forecast.predict(tracks)[:1], dtype=np.float32)
-            return np.concatenate([measure(tracks), expected / 2])
-
-        scores.signals = signals
+        scores.signals = measure
         scores.reason = partial(self._reason, query, facts, by_content, by_popularity)
         return scores
 

@@ -1,21 +1,34 @@
 """Vectors that predict the next track to be rated from the last sixteen steps.
 
 The query is a sum of those steps' `cues`, weighted by a learned vector for each distance. A
-track's score is the query times its `answer`, plus its bias. Each rating takes one Adagrad step
-on a sampled softmax. Plays take none: it costs as much as all else that a play goes through,
-and added nothing on logs of plays.
+track's score is the query times its `answer`, plus its bias. Each rating that follows another
+takes an Adagrad step on a sampled softmax, and so does an earlier one drawn from the histories,
+which keeps older patterns from fading. Plays take none: a step costs more than all else that a
+play goes through, and added nothing on logs of plays.
 """
 
 import math
 
 import numpy as np
 
-from streamrec.toolkit import Array, Saved, grown, kernel
+from streamrec import Batch
+from streamrec.toolkit import (
+    FIRST_RATING,
+    LENGTH,
+    START,
+    Array,
+    Ragged,
+    Saved,
+    grown,
+    kernel,
+    steps_before,
+)
 
-WIDTH, REACH = 64, 16
+WIDTH, REACH = 128, 16
 RIVALS = 64  # half drawn by popularity, half evenly
 RESERVOIR = 1 << 16
 RATE, BIAS_RATE, DISTANCE_RATE = 0.15, 0.2, 0.02
+DECAY = 0.01
 SIGNALS = 4
 
 MODEL = np.dtype(
@@ -25,6 +38,7 @@ MODEL = np.dtype(
         ("count", "f4"),
         ("liking", "f4"),  # the sum over its ratings
         ("squares", "f4", (3,)),  # Adagrad's sums, for the answer, the bias and the cue
+        ("padding", "f4", (10,)),  # to a whole cache line
         ("cue", "f4", (WIDTH,)),
     ]
 )
@@ -33,7 +47,7 @@ MODEL = np.dtype(
 class Embeddings(Saved):
     """Only rated tracks have a model. `slots` gives a track's, and slot 0 stays all zeros."""
 
-    saved = ("slots", "models", "distances", "distance_squares", "reservoir", "counters")
+    saved = ("slots", "models", "distances", "distance_squares", "reservoir", "counters", "rating")
 
     def __init__(self) -> None:
         self.slots = np.zeros(0, np.int32)
@@ -42,21 +56,41 @@ class Embeddings(Saved):
         distances = fading ** np.arange(REACH)[:, None] * np.sqrt(1 - fading**2)
         self.distances = distances.astype(np.float32)
         self.distance_squares = np.full(REACH, 0.1, np.float32)
-        self.reservoir = np.zeros(RESERVOIR, np.int32)  # an even sample of all ratings' slots
+        self.reservoir = np.zeros((RESERVOIR, 2), np.int32)  # an even sample: slot and listener
+        self.rating = np.zeros(0, np.bool_)  # whether each listener's last step was a rating
         self.counters = np.array([0, 1, 1], np.int64)  # ratings, slots in use, the random state
 
-    def grow(self, count: int) -> None:
-        self.slots = grown(self.slots, count)
+    def grow(self, tracks: int, listeners: int) -> None:
+        self.slots, self.rating = grown(self.slots, tracks), grown(self.rating, listeners)
 
-    def learn(self, rows: Array, before: Array) -> None:
-        self.models = grown(self.models, int(self.counters[1]) + len(rows))
-        distances = self.distances, self.distance_squares
-        _learn(self.slots, self.models, *distances, self.reservoir, self.counters, rows, before)
+    def learn(self, batch: Batch, histories: Ragged) -> None:
+        places = _runs_of_ratings(self.rating, batch.listeners, batch.rows, batch.steps)
+        if len(places):
+            self.models = grown(self.models, int(self.counters[1]) + len(places))
+            model = self.slots, self.models, self.distances, self.distance_squares
+            events = batch.listeners[places], batch.rows[places], batch.before[places]
+            _learn(model, self.reservoir, self.counters, histories.spans, histories.data, *events)
+
+    def forget(self, listener: int) -> None:
+        self.rating[listener] = False
+        self.reservoir[self.reservoir[:, 1] == listener, 1] = -1
 
     def query(self, recent: Array) -> Array:
         query = np.zeros(WIDTH, np.float32)
         _query(self.slots, self.models, self.distances, recent, query)
         return query
+
+
+@kernel
+def _runs_of_ratings(rating: Array, listeners: Array, rows: Array, steps: Array) -> Array:
+    """Return the places of the steps that are ratings, and that follow another."""
+    places, size = np.empty(len(steps), np.int64), 0
+    for at in steps:
+        is_rating = rows[at]["kind"] == FIRST_RATING
+        places[size] = at
+        size += is_rating & rating[listeners[at]]
+        rating[listeners[at]] = is_rating
+    return places[:size]
 
 
 @kernel
@@ -84,7 +118,9 @@ def _query(slots: Array, models: Array, distances: Array, recent: Array, query: 
 
 
 @kernel
-def _enrol(slots: Array, models: Array, reservoir: Array, counters: Array, row: Array) -> int:
+def _enrol(
+    slots: Array, models: Array, reservoir: Array, counters: Array, listener: int, row: Array
+) -> int:
     if not slots[row["track"]]:
         slots[row["track"]] = counters[1]
         model = models[counters[1]]
@@ -96,35 +132,57 @@ def _enrol(slots: Array, models: Array, reservoir: Array, counters: Array, row: 
     models[slot]["liking"] += row["liking"] / 1000
     at = counters[0] if counters[0] < RESERVOIR else _draw(counters, min(counters[0], 1 << 31))
     if at < RESERVOIR:
-        reservoir[at] = slot
+        reservoir[at, 0], reservoir[at, 1] = slot, listener
     counters[0] += 1
     return int(slot)
 
 
 @kernel
 def _learn(
-    slots: Array,
-    models: Array,
-    distances: Array,
-    distance_squares: Array,
+    model: tuple[Array, Array, Array, Array],
     reservoir: Array,
     counters: Array,
+    spans: Array,
+    histories: Array,
+    listeners: Array,
     rows: Array,
     before: Array,
 ) -> None:
+    slots, earlier = model[0], np.empty(REACH, np.int32)
+    for i in range(len(rows)):
+        slot = _enrol(slots, model[1], reservoir, counters, listeners[i], rows[i])
+        _step(model, reservoir, counters, slot, before[i])
+        listener = reservoir[_draw(counters, min(counters[0], RESERVOIR)), 1]
+        if listener >= 0 and spans[listener, LENGTH]:
+            start = spans[listener, START]
+            at = start + _draw(counters, spans[listener, LENGTH])
+            row = histories[at]
+            if row["kind"] == FIRST_RATING and slots[row["track"]]:
+                steps_before(histories[start:at], row["time"], earlier)
+                _step(model, reservoir, counters, int(slots[row["track"]]), earlier)
+
+
+@kernel
+def _step(
+    model: tuple[Array, Array, Array, Array],
+    reservoir: Array,
+    counters: Array,
+    slot: int,
+    before: Array,
+) -> None:
+    slots, models, distances, distance_squares = model
     query, slope = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
     drawn, errors = np.empty(RIVALS + 1, np.int64), np.empty(RIVALS + 1, np.float32)
-    for i in range(len(rows)):
-        drawn[0] = _enrol(slots, models, reservoir, counters, rows[i])
-        _query(slots, models, distances, before[i], query)
-        for k in range(1, RIVALS + 1, 2):
-            drawn[k] = reservoir[_draw(counters, min(counters[0], RESERVOIR))]
-            drawn[k + 1] = 1 + _draw(counters, counters[1] - 1)
-        _errors(slots, models, counters, query, before[i], drawn, errors)
-        _step_answers(models, query, drawn, errors, slope)
-        for k in range(REACH):
-            if before[i, k] >= 0 and slots[before[i, k]]:
-                _step_cue(models[slots[before[i, k]]], distances[k], distance_squares[k:], slope)
+    drawn[0] = slot
+    for k in range(1, RIVALS + 1, 2):
+        drawn[k] = reservoir[_draw(counters, min(counters[0], RESERVOIR)), 0]
+        drawn[k + 1] = 1 + _draw(counters, counters[1] - 1)
+    _query(slots, models, distances, before, query)
+    _errors(slots, models, counters, query, before, drawn, errors)
+    _step_answers(models, query, drawn, errors, slope)
+    for k in range(REACH):
+        if before[k] >= 0 and slots[before[k]]:
+            _step_cue(models[slots[before[k]]], distances[k], distance_squares[k:], slope)
 
 
 @kernel
@@ -177,9 +235,10 @@ def _step_answers(models: Array, query: Array, drawn: Array, errors: Array, slop
         squares[0] += error * error * size
         squares[1] += error * error
         step = np.float32(RATE * error / math.sqrt(squares[0] + 0.1))
+        kept = np.float32(1 - DECAY * abs(step))
         for d in range(WIDTH):
             slope[d] += np.float32(error) * answer[d]
-            answer[d] -= step * query[d]
+            answer[d] = answer[d] * kept - step * query[d]
         model["bias"] -= BIAS_RATE * error / math.sqrt(squares[1] + 1)
 
 

@@ -39,7 +39,7 @@ class Sequence(Recommender):
 
     def grow(self) -> None:
         self.tracks.grow(len(self.state.catalogue))
-        self.embeddings.grow(len(self.state.catalogue))
+        self.embeddings.grow(len(self.state.catalogue), len(self.state.listeners))
 
     def learn(self, batch: Batch) -> None:
         catalogue, steps = self.state.catalogue, batch.steps
@@ -50,8 +50,10 @@ class Sequence(Recommender):
             self.tracks.learn(tracks, before, in_session, after)
             changes = artists.artist_changes(catalogue.lead_artist, tracks, before, in_session)
             self.artists.learn(*changes, np.zeros((len(changes[0]), 0), np.int32))
-            if len(rated := steps[batch.rows["kind"][steps] == FIRST_RATING]):
-                self.embeddings.learn(batch.rows[rated], batch.before[rated])
+            self.embeddings.learn(batch, self.state.listeners.histories)
+
+    def forget(self, user: str, listener: int, rows: Array) -> None:
+        self.embeddings.forget(listener)
 
     def recommend(self, query: Query) -> Scores:
         self.read_options(query, Config)
@@ -81,7 +83,7 @@ class Sequence(Recommender):
             profile.events_ago,
         )
         models = self.embeddings.slots, self.embeddings.models
-        if is_rating := history[-1]["kind"] == FIRST_RATING:
+        if is_rating := history[-1]["kind"] == history[-2:][0]["kind"] == FIRST_RATING:
             cue = self.embeddings.query(recent)
             log_sum = embeddings.add_chances(*models, cue, tracks, values, EMBEDDINGS)
 
