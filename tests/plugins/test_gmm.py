@@ -14,7 +14,7 @@ from streamrec.plugin.sound import RATE
 from streamrec.state.sounds import pack, unpack
 from streamrec.synthesis import STYLES, compose
 from streamrec.testing.sandbox import Sandbox
-from streamrec_plugins.gmm import Gmm
+from streamrec_plugins.gmm import Gmm, matching
 from support.live import need
 from support.sounds import part
 
@@ -86,13 +86,16 @@ def test_a_clip_is_named_with_its_offset(box, seed):
 def test_under_noise_and_speech(box, speech, seed):
     clip = part(song(seed), 4)
     assert named(box, mixed(clip, noise(), 3)) == f"t{seed}"
-    louder = 0 if list(STYLES)[seed] == "ambient" else 10  # slow, plain tones have few peaks
-    assert named(box, mixed(clip, part(speech, 1), louder)) == f"t{seed}"
+    # Slow, plain tones have too few peaks to be sure of under speech, but mustn't be misnamed.
+    allowed = {f"t{seed}", None} if list(STYLES)[seed] == "ambient" else {f"t{seed}"}
+    assert named(box, mixed(clip, part(speech, 1), 10)) in allowed
     assert named(box, mixed(clip, noise(), 0), options={"method": "gmm"}) == f"t{seed}"
 
 
 @pytest.mark.parametrize("speed", [0.96, 0.987, 1.03, 25 / 24])
-def test_at_another_speed(box, speed):
+@pytest.mark.parametrize("large_index", [0, matching.LARGE_INDEX])
+def test_at_another_speed(box, speed, large_index, monkeypatch):
+    monkeypatch.setattr(matching, "LARGE_INDEX", large_index)
     match = box.ask(clip=soxr.resample(part(song(8), 6), RATE * speed, RATE)).match
     assert match.track == "t8" and abs(match.offset_ms - 6000) < 60
 

@@ -67,11 +67,12 @@ def sketch_of(wavelets: Array, tones: Array) -> Array:
 def _window(level: Array, start: int) -> Findings:
     contrast = peaks.contrast_of(level)
     frames, bins = peaks.find_peaks(level, contrast, peaks.CLIP)
+    few = peaks.find_peaks(level, contrast, peaks.TRACK)
     salience = _salience(contrast)
     return {
         "start": start,
-        "frames": frames,
-        "bins": peaks.exact_bins(contrast, frames, bins),
+        "many": [frames, peaks.exact_bins(contrast, frames, bins)],
+        "few": [few[0], peaks.exact_bins(contrast, *few)],
         "salience": np.rint(salience / SALIENCE_STEP).clip(-127, 127).astype(np.int8),
         "clarity": float(contrast[frames, bins].sum()),
         "persistence": float((salience[HELD_FRAMES:] * salience[:-HELD_FRAMES]).mean()),

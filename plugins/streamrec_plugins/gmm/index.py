@@ -25,6 +25,10 @@ class Index(Saved):
         self.tracks = np.zeros(0, np.int32)  # by upload, or GONE once it is replaced
         self._refit = refit
 
+    @property
+    def frames(self) -> int:
+        return sum(segment.frames for segment in self.segments)
+
     def add(self, track: int, keys: Array) -> None:
         upload = len(self.tracks)
         self.tracks = grown(self.tracks, upload + 1)

@@ -13,7 +13,7 @@ import numpy as np
 from streamrec.toolkit import Array, Findings, kernel
 from streamrec_plugins.gmm.analysis import SALIENCE_STEP, WINDOW
 from streamrec_plugins.gmm.index import Index
-from streamrec_plugins.gmm.peaks import BINS, CLIP, FRAME_RATE, pair_hashes
+from streamrec_plugins.gmm.peaks import BINS, CLIP, FRAME_RATE, TRACK, pair_hashes
 from streamrec_plugins.gmm.segment import VOTE_BITS
 
 CANDIDATES = 24
@@ -28,7 +28,11 @@ _NEIGHBOURHOOD = np.add.outer(BINS * np.arange(-2, 3), np.arange(-1, 2)).ravel()
 
 SPEED_STEP = 0.003
 SPEEDS = tuple(1 + SPEED_STEP * step for step in range(-16, 17) if step)
-RETRIED_WINDOWS, RETRY_PARTNERS = 2, 8
+RETRIED_WINDOWS = 2
+# Which of a window's peaks are paired, and with how many partners. Every speed costs a search, so
+# in a large index they are tried with only the peaks that a track would keep.
+THOROUGH, RETRY, QUICK_RETRY = ("many", CLIP.partners), ("many", 8), ("few", TRACK.partners)
+LARGE_INDEX = 12 * 3600 * FRAME_RATE
 
 PeaksOf = Callable[[int], tuple[Array, Array]]
 
@@ -78,16 +82,22 @@ def _attempts(
 ) -> Iterator[tuple[Findings, list[Candidate]]]:
     tried = []
     for window in sorted(windows, key=lambda window: -window["clarity"]):
-        tried.append((window, _candidates(window, (1.0,), CLIP.partners, index, peaks_of)))
+        tried.append((window, _candidates(window, (1.0,), THOROUGH, index, peaks_of)))
         yield tried[-1]
+    pairing = QUICK_RETRY if index.frames > LARGE_INDEX else RETRY
     for window, unchanged in tried[:RETRIED_WINDOWS]:
-        yield window, unchanged + _candidates(window, SPEEDS, RETRY_PARTNERS, index, peaks_of)
+        yield window, unchanged + _candidates(window, SPEEDS, pairing, index, peaks_of)
 
 
 def _candidates(
-    window: Findings, speeds: Sequence[float], partners: int, index: Index, peaks_of: PeaksOf
+    window: Findings,
+    speeds: Sequence[float],
+    pairing: tuple[str, int],
+    index: Index,
+    peaks_of: PeaksOf,
 ) -> list[Candidate]:
-    trials = [_hashes_at(speed, window, partners) for speed in speeds]
+    (frames, bins), partners = window[pairing[0]], pairing[1]
+    trials = [_hashes_at(speed, frames, bins, partners) for speed in speeds]
     candidates = []
     for track, votes, offset, trial in index.leaders(trials, CANDIDATES):
         speed = speeds[trial]
@@ -97,9 +107,9 @@ def _candidates(
     return candidates
 
 
-def _hashes_at(speed: float, window: Findings, partners: int) -> Array:
-    """Return the hashes that the window would have, had it not been sped up by this much."""
-    frames, bins = np.rint(window["frames"] * speed), np.rint(window["bins"] / speed)
+def _hashes_at(speed: float, frames: Array, bins: Array, partners: int) -> Array:
+    """Return the hashes that the peaks would have, had they not been sped up by this much."""
+    frames, bins = np.rint(frames * speed), np.rint(bins / speed)
     order = np.lexsort((bins, frames))
     order = order[bins[order] < BINS]
     return pair_hashes(frames[order].astype(np.int32), bins[order].astype(np.int32), partners)
