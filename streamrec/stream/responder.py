@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from streamrec.stream.meters import Meters
 from streamrec.stream.outbox import Outbox
 from streamrec.stream.rejections import rejection_of
 from streamrec.stream.routing import Route, Router, header_fields
+from streamrec.stream.tasks import Tasks
 from streamrec.stream.topics import REJECTED
 
 SEND_SECONDS = 10  # a send to a reply topic that has just been deleted would hang for minutes
@@ -44,7 +45,7 @@ class Responder:
         self._meters = meters
         self._decoder = Decoder(Request)
         self._waiting: dict[asyncio.Future[None], Request] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._aside = Tasks(crash)
 
     async def take(self, record: Record) -> None:
         headers = record.headers
@@ -67,7 +68,7 @@ class Responder:
             await self._fail(record, route, error.reply(request.id, request.user))
             return
         if request.clip or self.engine.awaited(request):
-            self._set_aside(self._answer(record, route, request))
+            self._aside.spawn(self._answer(record, route, request))
         else:
             await self._answer(record, route, request)
 
@@ -136,7 +137,7 @@ class Responder:
                     sent = await sending
                 sent = asyncio.create_task(asyncio.wait_for(sent, SEND_SECONDS))
         except Exception as error:
-            self._set_aside(self._send_excuse(record, reply, error))
+            self._aside.spawn(self._send_excuse(record, reply, error))
         else:
             sent.add_done_callback(partial(self._on_sent, record, reply))
 
@@ -146,7 +147,7 @@ class Responder:
         if not (error := sent.exception()):
             self._finish(record)
         elif reply:
-            self._set_aside(self._send_excuse(record, reply, error))
+            self._aside.spawn(self._send_excuse(record, reply, error))
         else:
             self._crash(error)
 
@@ -162,12 +163,3 @@ class Responder:
         key = reply.user or reply.id
         await (await self.outbox.send(route.topic, key, reply, None, route.headers))
         self._finish(record)
-
-    def _set_aside(self, work: Coroutine[Any, Any, None]) -> None:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                self._crash(error)
-
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(done)

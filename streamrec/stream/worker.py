@@ -5,7 +5,6 @@ import gc
 import logging
 import math
 import time
-from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
@@ -25,6 +24,7 @@ from streamrec.stream.outbox import Outbox
 from streamrec.stream.rejections import Rejections, rejection_of
 from streamrec.stream.responder import Responder
 from streamrec.stream.snapshots import Snapshots
+from streamrec.stream.tasks import Tasks
 from streamrec.stream.topics import ANALYSES, AUDIO, REJECTED, REQUESTS
 from streamrec.stream.uploads import analyse_record
 from streamrec.stream.watch import Watch
@@ -65,7 +65,7 @@ class Worker:
         self._to_responder = self.app.batch_agent("requests", self._respond, self.crash)
         self._to_analyser = self.app.batch_agent("audio", self._analyse, self.crash)
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks(self.crash)
         self._connections = AsyncExitStack()
 
     @property
@@ -87,7 +87,7 @@ class Worker:
 
     async def run(self) -> None:
         """Work until `stop` is called, or raise what went wrong."""
-        self._spawn(self._start())
+        self._tasks.spawn(self._start())
         try:
             await self._ended
         finally:
@@ -116,15 +116,15 @@ class Worker:
         extent = await feed.survey()  # anew, since all that can take minutes
         learner.move_to(feed.seek(learner.place(), extent))
         self.feed = feed
-        self._spawn(feed.run(self._to_learner))
-        self._spawn(watch.run(feed, (self.requests, self.uploads)))
-        self._spawn(learner.rejections.run(self.outbox, self._leads))
-        self._spawn(self.snapshots.keep())
-        self._spawn(self.snapshots.share(self._leads))
-        self._spawn(self._advance_plugins())
+        self._tasks.spawn(feed.run(self._to_learner))
+        self._tasks.spawn(watch.run(feed, (self.requests, self.uploads)))
+        self._tasks.spawn(learner.rejections.run(self.outbox, self._leads))
+        self._tasks.spawn(self.snapshots.keep())
+        self._tasks.spawn(self.snapshots.share(self._leads))
+        self._tasks.spawn(self._advance_plugins())
         await self._catch_up(feed)
         log.info("caught up with %s; taking requests", settings.broker)
-        self._spawn(self.uploads.run(self._to_analyser))
+        self._tasks.spawn(self.uploads.run(self._to_analyser))
         await self.requests.run(self._to_responder)
 
     async def _catch_up(self, feed: Feed) -> None:
@@ -160,7 +160,7 @@ class Worker:
 
     async def _analyse(self, records: list[Record]) -> None:
         for record in records:
-            self._spawn(self._enrol(record))
+            self._tasks.spawn(self._enrol(record))
 
     async def _enrol(self, record: Record) -> None:
         """An upload is committed only once Kafka has its analysis."""
@@ -180,19 +180,9 @@ class Worker:
         while True:
             await asyncio.sleep(0.001 if self.engine.host.advance() else 0.05)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                self.crash(error)
-
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(done)
-
     async def _shut_down(self) -> None:
         """Snapshot without waiting for the broker, which may be away for good."""
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel()
         leads = self._leads() and not (self._ended.cancelled() or self._ended.exception())
         leaving = asyncio.create_task(self._leave())
         if self.feed:
