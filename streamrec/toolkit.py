@@ -25,7 +25,7 @@ from streamrec.state.ragged import LENGTH, START, Ragged, prefetch_lists
 from streamrec.state.saving import Saved
 from streamrec.state.sounds import Findings
 from streamrec.state.state import DAY, State
-from streamrec.state.tally import keys_of, look_up, new_tally, place, top
+from streamrec.state.tally import keys_of, look_up, new_tally, place, top, write_logs
 
 __all__ = [
     "CLEARED",
@@ -72,4 +72,5 @@ __all__ = [
     "rough_log",
     "steps_before",
     "top",
+    "write_logs",
 ]

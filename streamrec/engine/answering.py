@@ -65,7 +65,9 @@ class Answering:
                 Rules(request, self.state, query.listener, rules.device, bar_heard=False)
             )
             if len(listing.items) > unheard:
-                listing.notes.append(f"only {unheard} unheard tracks pass; heard ones follow")
+                listing.notes.append(
+                    f"unheard tracks ran out at {unheard}; the rest are heard ones"
+                )
         if not listing.full:
             listing.notes.append(f"only {len(listing.items)} tracks pass the rules")
         return listing

@@ -20,7 +20,7 @@ from streamrec.state.tally import top
 
 # A sample costs as much as a request, so they thin out as the ranker learns.
 DENSEST, THINNEST = 6, 3000  # events per sample
-THINNING = 90_000  # events over which the spacing first doubles
+THINNING = 200_000  # events over which the spacing first doubles
 RATED = 0.08  # of the usual thinning, after a rating: they are rarer and more deliberate
 
 MEMORY = 4000  # samples kept to learn from again
@@ -53,7 +53,7 @@ class Trainer(Saved):
         places, end = [], self.events + len(kinds)
         while self.next_sample < end:
             places.append(place := self.next_sample - self.events)
-            thinning = min((self.next_sample / THINNING) ** 2.5, THINNEST / DENSEST)
+            thinning = min((self.next_sample / THINNING) ** 5, THINNEST / DENSEST)
             spacing = DENSEST * (1 + thinning * (1 if kinds[place] in (PLAY, SKIP) else RATED))
             # Uneven steps, or a stream with a rhythm would always be sampled on the same beat.
             self.next_sample += int(spacing) - 3 + (self.next_sample * 2654435761 >> 16) % 7

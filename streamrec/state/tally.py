@@ -12,7 +12,7 @@ stays in the cache:
 import numpy as np
 
 from streamrec.state.arrays import Array
-from streamrec.state.kernels import kernel
+from streamrec.state.kernels import kernel, rough_log
 
 _SPREAD = 2654435761  # Knuth's multiplier
 
@@ -108,3 +108,13 @@ def _survivors(values: Array, count: np.int64) -> tuple[Array, Array]:
             ties -= kept[j] == pivot
             size += (kept[j] > pivot) | ((kept[j] == pivot) & (ties >= 0))
     return places[:size], kept[:size]
+
+
+@kernel
+def write_logs(tally: Array, sums: Array, scales: Array, tracks: Array, signals: Array) -> None:
+    """For each of the tracks that is in the tally, write log(1 + scale * sum) down its column."""
+    for i, track in enumerate(tracks):
+        at = look_up(tally, track)
+        if at >= 0:
+            for column in range(len(scales)):
+                signals[column, i] = rough_log(1 + scales[column] * max(sums[at, column], 0))

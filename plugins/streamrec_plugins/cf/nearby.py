@@ -134,13 +134,3 @@ def plain_scores(tally: Array, evidence: Array, latest: Array) -> Array:
         if at >= 0:
             scores[at] *= 0.6
     return scores
-
-
-@kernel
-def write_signals(tally: Array, evidence: Array, tracks: Array, signals: Array) -> None:
-    for i, track in enumerate(tracks):
-        at = look_up(tally, track)
-        if at >= 0:
-            for column in range(COLUMNS):
-                value = max(evidence[at, column], np.float32(0))
-                signals[column, i] = math.log(np.float32(1) + SCALES[column] * value) / 2

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamrec import Batch, Query, Recommender, Scores
-from streamrec.toolkit import CLEARED, SPAN, Array, keys_of, look_up
+from streamrec.toolkit import CLEARED, SPAN, Array, keys_of, look_up, write_logs
 from streamrec_plugins.cf import lists, nearby, ratings
 from streamrec_plugins.cf.audiences import place_of
 from streamrec_plugins.cf.factors import fold
@@ -128,7 +128,8 @@ class Collaborative(Recommender):
 
         def signals(tracks: Array) -> Array:
             rows = np.zeros((len(self.signals), len(tracks)), np.float32)
-            nearby.write_signals(tally, evidence, tracks, rows)
+            write_logs(tally, evidence, nearby.SCALES, tracks, rows)
+            rows /= 2
             one_row = _ONE_ROW[: len(interest)]
             direction = fold(taste.index, taste.vectors, one_row, profile.tracks, interest, 1)[0]
             rows[-1] = np.arcsinh(50 * taste.scores(direction, tracks))

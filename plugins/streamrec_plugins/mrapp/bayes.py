@@ -34,7 +34,7 @@ FULL = 60_000  # a row halves at this total
 TAGS = 2  # of each track
 FACTS = 8  # of a request
 OWN_EVENTS = 600
-PULL, OWN_PULL = 40.0, 8.0  # the plays that a link needs to outweigh the one before
+PULL, OWN_PULL = 100.0, 12.0  # the plays that a link needs to outweigh the one before
 
 EVERYONE, OWN, ALIKE, SAME = range(4)
 

@@ -14,6 +14,7 @@ from streamrec_plugins.mrapp.forecast import Forecast, fit
 # How many tracks to offer, and to take from R2 and the listener's own: in `blend`, and alone.
 QUICK, THOROUGH = (20, 25), (100, 200)
 CONTENT, POPULARITY, OWN = 0.5, 0.4, 3.0  # their weights in the prior
+TEMPER = 0.7  # facts are not truly independent, so their product would overstate the evidence
 REFIT_EVENTS = 20_000  # between refits, at most; early ones come sooner
 SUITS = 0.4  # the log lift from which the context is given as the reason
 
@@ -85,7 +86,7 @@ class Mrapp(Recommender):
         )
         facts = self._facts(query)
         measure = self._measure(query, facts)
-        values = priors * np.exp(measure(tracks)[bayes.OWN])
+        values = priors * np.exp(TEMPER * measure(tracks)[bayes.OWN])
         scores = query.best(tracks, values / max(values.sum(), 1e-300), query.width(width))
         scores.signals = measure
         scores.reason = partial(self._reason, query, facts, by_content, by_popularity)

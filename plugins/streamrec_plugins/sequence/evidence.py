@@ -11,7 +11,6 @@ from streamrec.toolkit import (
     Array,
     kernel,
     keys_of,
-    look_up,
     new_tally,
     place,
     prefetch,
@@ -19,6 +18,7 @@ from streamrec.toolkit import (
     rough_log,
     top,
 )
+from streamrec_plugins.sequence.neighbours import find_cell
 
 (
     NEXT,  # the chance of coming straight after the last step
@@ -47,6 +47,7 @@ HOPS = 3  # likeliest next tracks whose rows are read too
 OWN_MATCHES = 24  # earlier plays of the last steps that are looked at
 OWN_REACH = 6
 SMOOTHING = 2.0
+MANNERS = 6
 
 
 @kernel
@@ -152,9 +153,22 @@ def plain_scores(evidence: Array) -> Array:
 
 
 @kernel
-def write_signals(tally: Array, evidence: Array, tracks: Array, signals: Array) -> None:
-    for i, track in enumerate(tracks):
-        at = look_up(tally, track)
+def manner(spans: Array, cells: Array, steps: Array, recent: Array) -> Array:
+    """Return a column on how the listener is listening: how popular their tracks are, and how
+    closely their last step, and those before, kept to the order in which others play them."""
+    column = np.zeros((MANNERS, 1), np.float32)
+    column[0, 0] = rough_log(1 + steps[recent[0]]) / 3
+    for track in recent:
+        column[1, 0] += rough_log(1 + steps[track]) / 3 / len(recent)
+    for k in range(min(len(recent) - 1, 8)):
+        at = find_cell(spans, cells, recent[k + 1], recent[k])
         if at >= 0:
-            for column in range(COLUMNS):
-                signals[column, i] = rough_log(1 + SCALES[column] * evidence[at, column])
+            # The listener's own step is in these counts, so one is taken off.
+            scale, cell = 50 / (steps[recent[k + 1]] + SMOOTHING), cells[at]
+            straight = rough_log(1 + scale * max(cell["next"] - 1, 0)) / 2
+            if k == 0:
+                column[2, 0], column[3, 0] = straight, rough_log(1 + scale * cell["behind"]) / 2
+            column[4, 0] += 0.25 * 0.8**k * straight
+            either = max(cell["ahead"] + cell["behind"] - 1, 0)
+            column[5, 0] += 0.15 * 0.8**k * rough_log(1 + scale * either)
+    return column

@@ -3,7 +3,17 @@
 import numpy as np
 
 from streamrec import Batch, Config, Query, Recommender, Scores
-from streamrec.toolkit import FIRST_RATING, SPAN, Array, kernel, keys_of, look_up, new_tally, place
+from streamrec.toolkit import (
+    FIRST_RATING,
+    SPAN,
+    Array,
+    kernel,
+    keys_of,
+    look_up,
+    new_tally,
+    place,
+    write_logs,
+)
 from streamrec_plugins.sequence import artists, embeddings, evidence
 from streamrec_plugins.sequence.neighbours import Neighbours, find_cell
 
@@ -30,7 +40,8 @@ class Sequence(Recommender):
         **{"artist follows": 0.2, "own artist follows": 0.2, "artist size": 0.0},
         **{"artist run": 0.0, "same album": 0.5, "artist explored": 0.0, "artist left": 0.0},
         **{"embedding": 0.3, "embedding fit": 0.0, "embedding likeness": 0.0, "rating gap": 0.0},
-        **{"last's plays": 0.0},
+        **{"last's plays": 0.0, "mainstream": 0.0, "came next": 0.0, "came before": 0.0},
+        **{"in order": 0.0, "coherence": 0.0},
     }
 
     def setup(self) -> None:
@@ -60,10 +71,9 @@ class Sequence(Recommender):
         profile, catalogue, history = query.profile, query.catalogue, query.history[-SPAN:]
         if not len(recent := profile.recent):
             return Scores.none()
-        rows, by_artist = self.tracks.rows, catalogue.artists.tracks
-        near = evidence.gather(
-            rows.spans, rows.data, self.tracks.steps, recent, profile.in_session, history
-        )
+        neighbours = self.tracks.rows.spans, self.tracks.rows.data, self.tracks.steps
+        by_artist = catalogue.artists.tracks
+        near = evidence.gather(*neighbours, recent, profile.in_session, history)
         liked = artists.weigh_artists(
             catalogue.lead_artist,
             self.artists.rows.spans,
@@ -89,14 +99,14 @@ class Sequence(Recommender):
 
         def signals(tracks: Array) -> Array:
             rows = np.zeros((len(self.signals), len(tracks)), np.float32)
-            evidence.write_signals(*near, tracks, rows)
+            write_logs(*near, evidence.SCALES, tracks, rows)
             albums = catalogue.albums.of_track
             links = catalogue.lead_artist, by_artist.spans, albums.spans, albums.data
             artists.write_artist_signals(*liked, *links, recent, tracks, rows[evidence.COLUMNS :])
             if is_rating:
-                into = rows[-1 - embeddings.SIGNALS :]
+                into = rows[-evidence.MANNERS - embeddings.SIGNALS :]
                 embeddings.write_embedding_signals(*models, cue, log_sum, history[-1], tracks, into)
-            rows[-1] = np.log1p(self.tracks.steps[recent[0]]) / 3
+            rows[-evidence.MANNERS :] = evidence.manner(*neighbours, recent)
             return rows
 
         scores = query.best(tracks, values, query.width(WIDTH))
