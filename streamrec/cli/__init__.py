@@ -1,12 +1,27 @@
 """The `streamrec` command. Each command imports what it needs when it runs, so help is quick."""
 
 import os
-import pkgutil
 import sys
-from importlib import import_module
+from collections.abc import Callable
 
 import typer
 
+from streamrec.cli import (
+    asking,
+    demo,
+    evaluating,
+    identify,
+    importing,
+    new_plugin,
+    plugins,
+    privacy,
+    reanalysing,
+    replaying,
+    schemas,
+    serving,
+    topics,
+)
+from streamrec.cli.output import plain
 from streamrec.errors import StreamrecError
 
 app = typer.Typer(
@@ -16,12 +31,26 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in pkgutil.iter_modules(__path__):
-    if not module.name.startswith("_"):
-        for name, command in getattr(
-            import_module(f"{__name__}.{module.name}"), "COMMANDS", {}
-        ).items():
-            app.command(name)(command)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "up": serving.up,
+    "import": importing.import_files,
+    "recommend": asking.recommend,
+    "identify": identify.identify,
+    "replay": replaying.replay,
+    "evaluate": evaluating.evaluate,
+    "plugins": plugins.plugins,
+    "new-plugin": new_plugin.new_plugin,
+    "worker": serving.worker,
+    "broker": serving.broker,
+    "topics": topics.topics,
+    "erase": privacy.erase,
+    "export": privacy.export,
+    "reanalyse": reanalysing.reanalyse,
+    "schemas": schemas.schemas,
+}
+for name, command in COMMANDS.items():
+    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def main() -> None:
@@ -31,4 +60,4 @@ def main() -> None:
     try:
         app(prog_name="streamrec")
     except StreamrecError as error:
-        sys.exit(f"streamrec: {error}")
+        sys.exit(f"streamrec: {plain(error)}")

@@ -103,6 +103,3 @@ def _pairs(options: list[str]) -> dict[str, str]:
     if not all(key and equals for key, equals, _ in pairs):
         raise StreamrecError("write each --context as KEY=VALUE, such as activity=running.")
     return {key: value for key, _, value in pairs}
-
-
-COMMANDS = {"recommend": recommend}

@@ -11,11 +11,8 @@ def demo(keep: Annotated[bool, Option("--keep", help="Stay up until Ctrl-C.")] =
     """Watch simulated listeners stream through a real Kafka, and their answers change."""
     from contextlib import suppress
 
-    from streamrec.cli._demo_tour import run_demo
+    from streamrec.cli.demo_tour import run_demo
 
     start_serving()
     with suppress(KeyboardInterrupt):
         run_demo(keep)
-
-
-COMMANDS = {"demo": demo}

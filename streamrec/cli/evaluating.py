@@ -108,6 +108,3 @@ def _write(results: "Results", folder: Path) -> None:
             f"{error.filename} can't be written: {error.strerror}. Choose another --out."
         ) from None
     reading.say(f"Wrote {page} and {data}")
-
-
-COMMANDS = {"evaluate": evaluate}

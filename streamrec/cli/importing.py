@@ -71,6 +71,3 @@ def _batches(
         raise StreamrecError("there was nothing to import.")
     counts = ", ".join(f"{TOPICS[kind]} {count:,}" for kind, count in kinds.most_common())
     reading.say(f"Messages {verb}: {counts}")
-
-
-COMMANDS = {"import": import_files}

@@ -47,6 +47,3 @@ def new_plugin(
         ) from None
     print(f"Wrote {name}/{module}.py, with its package and tests. Next:")
     print(f"  cd {name} && pip install -e '.[test]' && pytest")
-
-
-COMMANDS = {"new-plugin": new_plugin}

@@ -38,6 +38,3 @@ def _installed(settings: Settings) -> list[dict[str, object]]:
 
     reports: list[dict[str, object]] = msgspec.to_builtins(Engine(settings).host.reports())
     return [r | {"status": "installed"} if r["status"] == "ready" else r for r in reports]
-
-
-COMMANDS = {"plugins": plugins}

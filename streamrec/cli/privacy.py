@@ -88,6 +88,3 @@ async def _erase(settings: Settings, user: str, erasure: str, seconds: int) -> P
 def _check(user: str) -> None:
     if not 1 <= len(user) <= MAX_ID or any("\ud800" <= letter <= "\udfff" for letter in user):
         raise StreamrecError(f"a listener's id is text of 1 to {MAX_ID} characters.")
-
-
-COMMANDS = {"erase": erase, "export": export}

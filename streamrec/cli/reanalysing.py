@@ -45,6 +45,3 @@ def reanalyse(
         print_json(dict(counts))
     else:
         print(f"Uploads analysed again: {counts['analysed']:,}. Refused: {counts['refused']:,}.")
-
-
-COMMANDS = {"reanalyse": reanalyse}

@@ -119,6 +119,3 @@ def _listener(engine: "Engine", user: str | None) -> str | None:
         return names[0]
     cause = "there are several listeners" if user is None else f"{user} is not in the files"
     raise StreamrecError(f"{cause}. Choose one with --user, such as {', '.join(names[:3])}.")
-
-
-COMMANDS = {"replay": replay}

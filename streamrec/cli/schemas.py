@@ -33,6 +33,3 @@ def schemas(
             f"{folder} can't be written to ({error.strerror}). Choose another folder."
         ) from None
     print(f"Wrote {len(files)} files to {folder}.")
-
-
-COMMANDS = {"schemas": schemas}

@@ -135,6 +135,3 @@ def run_worker(settings: Settings, watch: Callable[[], None] = lambda: None) -> 
     loop = uvloop.new_event_loop()
     asyncio.set_event_loop(loop)
     loop.run_until_complete(run())
-
-
-COMMANDS = {"up": up, "broker": broker, "worker": worker}

@@ -53,6 +53,3 @@ async def _create(settings: Settings) -> None:
 
     async with admin_client(settings) as admin:
         await ensure_topics(admin, settings)
-
-
-COMMANDS = {"topics": topics}

@@ -1,6 +1,6 @@
 """Whitened PCA, from bases that ship with the plugin, so that every worker projects alike.
 
-`python scripts/fit_gmm_bases.py` makes bases.npz. Mixtures fitted under one version of it mean
+`python plugins/fit_gmm_bases.py` makes bases.npz. Mixtures fitted under one version of it mean
 nothing under another, so findings carry `VERSION`, which must rise when it or a feature changes.
 """
 

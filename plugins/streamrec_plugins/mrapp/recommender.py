@@ -14,7 +14,7 @@ from streamrec_plugins.mrapp.forecast import Forecast, fit
 # How many tracks to offer, and to take from R2 and the listener's own: in `blend`, and alone.
 QUICK, THOROUGH = (20, 25), (100, 200)
 CONTENT, POPULARITY, OWN = 0.5, 0.4, 3.0  # their weights in the prior
-TEMPER = 0.7  # facts are not truly independent, so their product would overstate the evidence
+TEMPER = 0.6  # facts are not truly independent, so their product would overstate the evidence
 REFIT_EVENTS = 20_000  # between refits, at most; early ones come sooner
 SUITS = 0.4  # the log lift from which the context is given as the reason
 

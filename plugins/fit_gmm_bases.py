@@ -1,6 +1,6 @@
 """Fit the PCA bases that ship with `gmm`, on seeded synthetic music.
 
-    python scripts/fit_gmm_bases.py
+    python plugins/fit_gmm_bases.py
 
 A change to the bases must raise `VERSION` in gmm/basis.py.
 """
