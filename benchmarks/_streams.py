@@ -36,7 +36,8 @@ class Stream:
         for n in range(self.tracks):
             artist = n // ARTIST
             tags = artist % GENRES, artist * 7 % 40
-            value = b'{"track":"t%d","title":"w%d w%d","artist":"a%d","album":"b%d","tags":["g%d","m%d"]}'
+            value = b'{"track":"t%d","title":"w%d w%d","artist":"a%d",'
+            value += b'"album":"b%d","tags":["g%d","m%d"]}'
             yield (
                 "tracks",
                 b"t%d" % n,

@@ -71,7 +71,7 @@ class Blend(Saved):
                 scores += np.log(factor) * np.sqrt(signals[self.names.index(name)])
         chances = _chances(query.rules.mask(tracks, scores))
         order = np.argsort(-chances, kind="stable")
-        typical = signals.mean(axis=1) if len(tracks) else signals
+        typical = signals @ np.full(len(tracks), 1 / max(len(tracks), 1), np.float32)
 
         def explain(track: int) -> tuple[str, str]:
             lead = _lead(tracks, track, signals, typical, active, *layers, self._owners)

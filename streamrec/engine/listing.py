@@ -1,6 +1,5 @@
 """The final list: ranked tracks under the rules and the artist cap, then filler."""
 
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -30,7 +29,8 @@ class Listing:
         request = query.request
         exempt = request.candidates is not None or (request.filter and request.filter.artists)
         self._cap = 0 if exempt else request.max_per_artist
-        self._per_artist: Counter[int] = Counter()
+        self._per_artist: dict[int, int] = {}
+        self._capped: set[int] = set()
         self._taken: set[int] = set()
 
     @property
@@ -41,16 +41,18 @@ class Listing:
         """Take those of the ranked tracks that the rules and the cap let in."""
         artists_of = self.query.catalogue.artists.of_track
         values = self.rules.mask(tracks, values)
-        for track, value in zip(tracks.tolist(), values.tolist(), strict=True):
+        for track, value in zip(tracks.data, values.data, strict=True):
             if self.full:
                 return
             if value == -np.inf or track in self._taken:
                 continue
             artists = artists_of[track].tolist() if self._cap else ()
-            if any(self._per_artist[artist] >= self._cap for artist in artists):
+            if not self._capped.isdisjoint(artists):
                 continue
             for artist in artists:
-                self._per_artist[artist] += 1
+                self._per_artist[artist] = count = self._per_artist.get(artist, 0) + 1
+                if count >= self._cap:
+                    self._capped.add(artist)
             self._taken.add(track)
             self._add(track, self.query.catalogue.ids.names[track], value, *explain(track))
 
@@ -97,9 +99,8 @@ class Listing:
         while not self.full and len(places := top(values, ROUND)):
             self.offer(tracks[places], values[places], explain)
             values[places] = -np.inf
-            capped = [artist for artist, count in self._per_artist.items() if count >= self._cap]
-            if capped and not self.full:
-                values[artists.has_any(tracks, np.array(capped))] = -np.inf
+            if self._capped and not self.full:
+                values[artists.has_any(tracks, np.array(list(self._capped)))] = -np.inf
 
     def _add(self, track: int, track_id: str, score: float, source: str, reason: str) -> None:
         score = float(f"{score:.6g}")

@@ -7,6 +7,8 @@ import numpy as np
 
 from streamrec.state.arrays import Array
 
+_NO_TRACKS, _NO_VALUES = np.zeros(0, np.int32), np.zeros(0)
+
 
 @dataclass(slots=True)
 class Scores:
@@ -26,7 +28,7 @@ class Scores:
 
     @classmethod
     def none(cls) -> "Scores":
-        return cls(np.zeros(0, np.int32), np.zeros(0))
+        return cls(_NO_TRACKS, _NO_VALUES)
 
 
 # Scores by track id, track ids best first, or arrays.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -52,6 +52,8 @@ class Contexts(Saved):
         """Return each context's situation, numbering the new ones."""
         known = self._by_items.get
         found = [known(tuple(context.items())) if context else 0 for context in contexts]
+        if None not in found:
+            return cast(list[int], found)
         return [
             self._add_situation(context or {}) if situation is None else situation
             for context, situation in zip(contexts, found, strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamrec.state.arrays import Array
+from streamrec.state.id_table import IdTable, digests
 from streamrec.state.saving import Saved
 
 
@@ -18,6 +19,7 @@ class Ids(Saved):
     def __init__(self) -> None:
         self.names: list[str] = []
         self._indices: dict[str, int] = {}
+        self._met = IdTable()  # a quicker way to those that `add_all` has met
 
     def __len__(self) -> int:
         return len(self.names)
@@ -38,13 +40,17 @@ class Ids(Saved):
         return index
 
     def add_all(self, names: Sequence[str]) -> Array:
-        found: list[Any] = list(map(self._indices.get, names))
-        if None in found:
-            found = [self.add(n) if i is None else i for n, i in zip(names, found, strict=True)]
-        return np.array(found, np.int32)
+        """Return the indices of many names, as `add` would."""
+        keys = digests(names)
+        indices = self._met.get(keys)
+        if len(missed := np.flatnonzero(indices < 0)):
+            indices[missed] = [self.add(names[i]) for i in missed.tolist()]
+            self._met.put(keys[missed], indices[missed])
+        return indices
 
     def remove(self, index: int) -> None:
         """Forget a name. Its index is never given out again."""
+        self._met.put(digests([self.names[index]]), np.array([-1], np.int32))
         del self._indices[self.names[index]]
         self.names[index] = ""
 
@@ -52,6 +58,7 @@ class Ids(Saved):
         super().load(state)
         self._indices = dict(zip(self.names, range(len(self.names)), strict=True))
         self._indices.pop("", None)
+        self._met = IdTable()
 
 
 def folded(text: str) -> str:

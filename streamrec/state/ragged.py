@@ -32,8 +32,8 @@ class Ragged(Saved):
         """Return a view of one list, good until the next write. An unknown key's is empty."""
         if not 0 <= key < len(self.spans):
             return self.data[:0]
-        start, length = self.spans[key, :2].tolist()
-        return self.data[start : start + length]
+        start = self.spans.item(key, START)
+        return self.data[start : start + self.spans.item(key, LENGTH)]
 
     def __setitem__(self, key: int, values: Array | Sequence[Any]) -> None:
         self.assign(np.array([key], np.int32), [len(values)], values)

@@ -74,8 +74,11 @@ def top(values: Array, count: int) -> Array:
     order = np.empty(min(len(kept), count), np.int64)
     for i, value in enumerate(kept):  # counting vectorises, where a sort would mispredict
         rank = 0
-        for j in range(len(kept)):
-            rank += (kept[j] > value) | ((kept[j] == value) & (j < i))
+        earlier, later = kept[:i], kept[i:]
+        for j in range(len(earlier)):
+            rank += earlier[j] >= value
+        for j in range(len(later)):
+            rank += later[j] > value
         if rank < count:
             order[rank] = places[i]
     return order

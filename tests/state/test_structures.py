@@ -10,6 +10,7 @@ from streamrec.errors import StreamrecError
 from streamrec.state import snapshot_format
 from streamrec.state.arrays import grown
 from streamrec.state.history import PLAY, ROW
+from streamrec.state.ids import Ids
 from streamrec.state.kernels import rough_log
 from streamrec.state.popularity import CHART_SIZE, MAIN, Popularity
 from streamrec.state.ragged import Ragged
@@ -137,3 +138,14 @@ def test_a_newer_snapshot_is_refused_and_not_taken_for_damaged(monkeypatch):
 def test_the_rough_logarithm_is_close(value):
     assert rough_log(value) == pytest.approx(math.log(value), abs=0.006)
     assert rough_log(1.0) == 0
+
+
+def test_ids_are_numbered_alike_one_by_one_and_in_batches():
+    random, ids, numbers = np.random.default_rng(0), Ids(), {}
+    for _ in range(30):
+        names = [f"é{n}" for n in random.integers(5000, size=400)]
+        wanted = [numbers.setdefault(name, len(numbers)) for name in names]
+        assert ids.add_all(names).tolist() == list(map(ids.find, names)) == wanted
+    ids.remove(wanted[0])
+    assert ids.find(names[0]) == -1
+    assert ids.add_all(names[:1]).tolist() == [len(numbers)]

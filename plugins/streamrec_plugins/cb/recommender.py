@@ -7,10 +7,17 @@ import numpy as np
 from msgspec import Meta
 
 from streamrec import Batch, Config, Query, Recommender, Scores, Sound
-from streamrec.toolkit import Array, Findings, look_up
+from streamrec.toolkit import Array, Findings
 from streamrec_plugins.cb.descriptors import describe
 from streamrec_plugins.cb.terms import Terms, terms_of
-from streamrec_plugins.cb.vectors import LASTING, LATELY, cosines, likely_tracks, taste_vectors
+from streamrec_plugins.cb.vectors import (
+    LASTING,
+    LATELY,
+    cosines,
+    likely_tracks,
+    strongest_term,
+    taste_vectors,
+)
 
 # How many tracks to offer, to take the taste from, and to look at: in `blend`, and alone.
 QUICK, THOROUGH = (30, 40, 200), (200, 500, 6000)
@@ -73,21 +80,17 @@ class ContentBased(Recommender):
             tracks = query.best(*likely, 2 * width).tracks if query.blended else likely[0]
         alike = measure(tracks)
         values = (1 - mood) * alike[LASTING] + mood * alike[LATELY]
-        scores = query.best(tracks, np.where(values > 0, values, -np.inf).astype(np.float64), width)
+        scores = query.best(tracks, np.where(values > 0, values, -np.inf), width)
         scores.signals = lambda tracks: 3 * measure(tracks)
         scores.reason = partial(self._reason, query, *taste, mood)
         return scores
 
     def _reason(self, query: Query, tally: Array, vectors: Array, mood: float, track: int) -> str:
-        """Name what adds most to the track's score."""
-        own, pulls = self.terms.index.of_track[track], dict[str, float]()
-        for term, weight in zip(own.tolist(), self.terms.weights(own).tolist(), strict=True):
-            if (at := look_up(tally, term)) >= 0:
-                name = self.terms.index.names[term]
-                name = "sound" if name.startswith("sound ") else name
-                pull = (1 - mood) * vectors[at, LASTING] + mood * vectors[at, LATELY]
-                pulls[name] = pulls.get(name, 0.0) + weight * pull
-        kind, _, text = max(pulls, key=pulls.__getitem__).partition(" ")
+        """Name the term that adds most to the track's score."""
+        terms = self.terms
+        own = terms.index.of_track[track]
+        term = strongest_term(tally, vectors, mood, terms.factors, terms.log_size, own)
+        kind, _, text = terms.index.names[term].partition(" ")
         theirs = "where you started" if query.seeded else "music you play"
         return {
             "tag": f"{text}, like {theirs}",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamrec.toolkit import Array, Description, Findings, Labels, Saved, grown
+from streamrec.toolkit import Description, Findings, Labels, Saved, grown
 from streamrec_plugins.cb.descriptors import sound_terms
 
 # A term is its kind and its text, such as "tag jazz". A word in a title says least.
@@ -55,7 +55,3 @@ class Terms(Saved):
         self.factors[known:, 0] = [KINDS[name.partition(" ")[0]] for name in index.names[known:]]
         touched = np.concatenate([before, index.of_track.gather(tracks)[0]])
         self.factors[touched, 1] = np.log(index.tracks.lengths[touched].clip(min=1))
-
-    def weights(self, terms: Array) -> Array:
-        weights: Array = self.factors[terms, 0] * (self.log_size - self.factors[terms, 1])
-        return weights

@@ -137,3 +137,18 @@ def cosines(
         result[LASTING, i], result[LATELY, i] = lasting * scale, lately * scale
         result[LAST, i] = last * scale
     return result
+
+
+@kernel
+def strongest_term(
+    tally: Array, vectors: Array, mood: float, factors: Array, log_size: float, terms: Array
+) -> int:
+    strongest, most = terms[0], -np.inf
+    for term in terms:
+        at = look_up(tally, term)
+        if at >= 0:
+            pull = (1 - mood) * vectors[at, LASTING] + mood * vectors[at, LATELY]
+            pull *= factors[term, 0] * (log_size - factors[term, 1])
+            if pull > most:
+                strongest, most = term, pull
+    return int(strongest)

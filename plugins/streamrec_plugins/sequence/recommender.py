@@ -121,8 +121,8 @@ class Sequence(Recommender):
         source, follows, strength = _strongest_link(
             rows.spans, rows.data, self.tracks.steps, profile.recent, track
         )
-        artist = catalogue.lead_artist[track]
-        same_artist = artist >= 0 and artist in catalogue.lead_artist[profile.recent[:5]].tolist()
+        artist = catalogue.lead_artist.item(track)
+        same_artist = artist >= 0 and artist in catalogue.lead_artist.take(profile.recent[:5]).data
         if source >= 0 and (strength > 0.02 or not same_artist):
             return f"{'often follows' if follows else 'played around'} {catalogue.title(source)}"
         if same_artist:
