@@ -24,7 +24,7 @@ class Popular(Recommender):
     def recommend(self, query: Query) -> Scores:
         self.read_options(query, Config)
         scores = query.popular(query.width(WIDTH))
-        scores.reason = lambda _: "popular now"
+        scores.reason = query.popular_reason
         scores.signals = partial(self._signals, query.time)
         return scores
 

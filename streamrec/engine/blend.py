@@ -82,17 +82,20 @@ class Blend(Saved):
         return Scores(tracks[order], chances[order]), explain
 
     def influence(self, groups: Array, real: Array) -> dict[str, float]:
-        """Return each recommender's share of the spread in scores within groups of tracks.
+        """Return each recommender's share in lifting the first track of each group above the rest.
 
         `groups` is (group, place, signal), and `real` marks the places that hold a track.
         """
-        layers, sizes = self.ranker.serving, np.full(len(self.names), 1e-9)
+        layers, lifts = self.ranker.serving, np.zeros(len(self.names) + 1)
         for group, kept in zip(groups, real, strict=True):
             signals = group[kept].T
-            slopes = layers.hidden.T @ (layers.out[:, None] * (layers.forward(signals)[1] > 0))
-            pulls = (slopes + layers.direct[:, None]) * (signals - signals.mean(axis=1)[:, None])
-            sizes += [abs(pulls[self._owners == i].sum(axis=0)).mean() for i in range(len(sizes))]
-        return dict(zip(self.names, (sizes / sizes.sum()).tolist(), strict=True))
+            slopes = (
+                layers.direct
+                + (layers.out * (layers.forward(signals)[1][:, 0] > 0)) @ layers.hidden
+            )
+            lifts += np.bincount(self._owners, slopes * (signals[:, 0] - signals.mean(axis=1)))
+        lifts = lifts[:-1].clip(min=1e-9)
+        return dict(zip(self.names, (lifts / lifts.sum()).tolist(), strict=True))
 
     def _boost(self, query: Query) -> dict[str, float]:
         if not query.request.options:

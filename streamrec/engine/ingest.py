@@ -1,6 +1,6 @@
 """The way of an event: into the state, and on to the plugins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from streamrec.engine.totals import SharedIds, Totals
 from streamrec.engine.training import Trainer
 from streamrec.errors import StreamrecError
 from streamrec.messages.analyses import FORMAT, Analysis
-from streamrec.messages.events import Audio, BaseEvent, Track, User
+from streamrec.messages.events import Audio, BaseEvent, ContextUpdate, Play, Rating, Track, User
 from streamrec.plugin.batch import Batch
 from streamrec.plugin.host import Host
 from streamrec.state.arrays import Array
@@ -32,14 +32,14 @@ class Ingest(Saved):
         )
         self.totals.rejected += len(refusals)
         self.latest = float(arrivals.times.max(initial=self.latest))
-        # Other updates commute with plays, but an erasure must come after what preceded it.
-        places, start = np.arange(len(arrivals)), 0
-        for i in np.flatnonzero(arrivals.sorts == OTHER).tolist():
-            if isinstance(event := arrivals.events[i], User) and event.erase:
-                self._apply(arrivals.where((start <= places) & (places < i)))
-                self._erase(event, float(arrivals.times[i]))
-                start = i + 1
-        self._apply(arrivals.where(places >= start))
+        start = 0
+        for cut in _cuts(arrivals):
+            self._apply(arrivals.part(start, cut))
+            start, event = cut, arrivals.events[cut]
+            if isinstance(event, User) and event.erase:
+                self._erase(event, float(arrivals.times[cut]))
+                start += 1
+        self._apply(arrivals.part(start, len(arrivals)))
         return refusals
 
     def _apply(self, arrivals: Arrivals) -> None:
@@ -68,6 +68,7 @@ class Ingest(Saved):
 
     def _listen(self, listens: Arrivals, listeners: Array) -> None:
         rows = history_rows(listens, listeners, self.state)
+        self.state.contexts.note_owners(rows["situation"], listeners)
         self._grow()
         start = 0
         # The ranker is asked about an event just before the event is applied.
@@ -144,10 +145,12 @@ class Ingest(Saved):
         if self._is_new(event.id, event.user):
             self.totals.events["user"] += 1
             listener = self.state.listeners.ids.find(event.user)
-            rows = self.state.listeners.erase(event.user, time)
+            rows = self.state.listeners.erase(event.user, time, everything=event.time is None)
             self.state.popularity.count(rows, -1.0)
             if listener >= 0:
                 self.host.forget(event.user, listener, rows)
+                kept = self.state.listeners.histories[listener]["situation"]
+                self.state.contexts.forget(listener, kept)
 
     def _is_new(self, event_id: str | None, subject: str) -> bool:
         resent = event_id is not None and self.shared_ids.note(event_id, subject)
@@ -157,3 +160,18 @@ class Ingest(Saved):
     def _grow(self) -> None:
         self.state.popularity.grow(len(self.state.catalogue))
         self.host.grow()
+
+
+def _cuts(arrivals: Arrivals) -> Iterator[int]:
+    """Yield where a batch must be cut, since within each part the updates are applied first.
+
+    That is before each erasure, and before an update of a listener who has played in the part.
+    """
+    listened, seen = set[str](), 0
+    for i in np.flatnonzero(arrivals.sorts == OTHER).tolist():
+        if isinstance(event := arrivals.events[i], User | ContextUpdate):
+            listened.update(e.user for e in arrivals.events[seen:i] if isinstance(e, Play | Rating))
+            seen = i
+            if event.user in listened or (isinstance(event, User) and event.erase):
+                listened.clear()
+                yield i

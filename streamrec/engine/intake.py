@@ -39,6 +39,10 @@ class Arrivals:
     def __len__(self) -> int:
         return len(self.events)
 
+    def part(self, start: int, end: int) -> "Arrivals":
+        columns = self.sorts, self.times, self.dated, self.offsets
+        return Arrivals(self.events[start:end], *(column[start:end] for column in columns))
+
     def where(self, kept: Array) -> "Arrivals":
         if kept.all():
             return self

@@ -60,8 +60,7 @@ class Listing:
         query, popularity = self.query, self.query.state.popularity
 
         def explain(track: int) -> tuple[str, str]:
-            played = popularity.scores(np.array([track], np.int32))[0] > 0
-            return POPULAR, "popular now" if played else "waiting to be discovered"
+            return POPULAR, query.popular_reason(track)
 
         charted = query.popular(query.width(ROUND))
         self.offer(charted.tracks, charted.values, explain)

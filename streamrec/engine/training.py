@@ -66,6 +66,8 @@ class Trainer(Saved):
         time, track, situation, _, _, kind, moment = row.item()
         if kind in (SKIP, CLEARED) or (len(history) and time < history[-1]["time"]):
             return
+        if not self.host.has_time_to_spare():
+            return
         request = Request("sample", self.state.listeners.ids.names[listener], heard="allow")
         context = context_at(moment) | self.state.contexts.given(situation)
         heard = bool((history["track"] == track).any())

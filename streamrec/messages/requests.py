@@ -63,6 +63,7 @@ class Request(Message, tag="request"):
 
     def __post_init__(self) -> None:
         self.id = as_id(self.id)
+        self.options = {name: value for name, value in self.options.items() if value is not None}
         if self.user is not None:
             self.user = as_id(self.user)
         for field in ("seeds", "exclude", "candidates", "after"):

@@ -13,13 +13,14 @@ MILLISECONDS_FROM = 1e11  # as seconds, that would be the year 5138
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_ID)]
 Text = Annotated[str, Meta(max_length=2000)]
 Names = Annotated[tuple[Text, ...], Meta(max_length=500)]
+Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]  # what a snapshot can hold
 Milliseconds = Annotated[float, Meta(ge=0, le=1e10)]
 Time = Annotated[float, Meta(ge=0)] | datetime
 Context = Annotated[
     dict[Annotated[str, Meta(min_length=1, max_length=64)], Annotated[str, Meta(max_length=128)]],
     Meta(max_length=32),
 ]
-Attributes = Annotated[dict[Name, Text | bool | int | float | Names], Meta(max_length=200)]
+Attributes = Annotated[dict[Name, Text | bool | Integer | float | Names], Meta(max_length=200)]
 
 if TYPE_CHECKING:
     Id = str  # every message turns an integer into its digits as it is made

@@ -94,18 +94,18 @@ class Batch:
         updates = self.described, self.attributed, self.updates, self.sounded
         return Batch(listeners, rows, previous, before, in_session, after, *updates)
 
-    def events(self, state: State) -> Iterator[Listen | Update]:
-        """Yield the batch event by event."""
+    def events(self, state: State, users: Sequence[str]) -> Iterator[Listen | Update]:
+        """Yield the batch event by event. `users` holds the id of each row's listener."""
         yield from self.updates
-        users, tracks = state.listeners.ids.names, state.catalogue.ids.names
-        columns = self.listeners.tolist(), self.rows.tolist(), self.previous.tolist()
-        for listener, row, previous in zip(*columns, strict=True):
+        tracks = state.catalogue.ids.names
+        columns = users, self.rows.tolist(), self.previous.tolist()
+        for user, row, previous in zip(*columns, strict=True):
             time, track, situation, amount, liking, kind, moment = row
             played = kind in (PLAY, SKIP)
             given = state.contexts.given(situation) if situation else {}
             yield Listen(
                 "play" if played else "rating",
-                users[listener],
+                user,
                 tracks[track],
                 time,
                 kind == SKIP,

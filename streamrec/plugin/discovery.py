@@ -87,5 +87,7 @@ def _check(kind: object, found: Found) -> None:
     name = getattr(kind, "name", None)
     if not (isinstance(name, str) and NAME.fullmatch(name)):
         raise TypeError(f"{kind.__name__} needs a `name` of lower-case letters, digits, - and _")
+    if kind.__init__ is not Recommender.__init__:
+        raise TypeError(f"{kind.__name__} must make its model in `setup`, not `__init__`")
     if name == BLEND or found.recommenders.get(name, kind) is not kind:
         raise TypeError(f"the name {name!r} is taken")

@@ -22,6 +22,7 @@ from streamrec.plugin.query import Query
 from streamrec.plugin.rebuild import PIECE, Rebuild
 from streamrec.plugin.recommender import Config, Recommender
 from streamrec.settings import Settings
+from streamrec.state.arrays import Array
 from streamrec.state.snapshot_format import check_saveable
 from streamrec.state.state import State
 
@@ -62,7 +63,7 @@ class Guest:
         """Begin again: from saved state if it fits, and else from the core's histories."""
         self.lane.close()
         self.lane = ThreadLane(self.name) if self.live and not self.kind.inline else Lane()
-        self.failed = False
+        self.failed = self._holds_erased = False
         self._refit: tuple[Future[Any], Callable[[Any], None]] | None = None
         self.recommender = recommender = self.kind(self.state, self.config, self._start_refit)
         self.tell(recommender.setup)
@@ -75,14 +76,23 @@ class Guest:
         self.tell(recommender.grow)
 
     def learn(self, batch: Batch) -> None:
-        weight = len(batch) + len(batch.updates)
         if self.failed:
-            self._retry_in -= weight
+            self._retry_in -= len(batch) + len(batch.updates)
         elif self.lane.backlog > MAX_BACKLOG:
             self._fail(TimeoutError("it fell too far behind the stream"))
         else:
             due = batch.of_listeners_below(self.rebuild.next_listener) if self.rebuild else batch
-            self.tell(partial(self._learn, self.recommender, due), weight)
+            self._teach(due)
+
+    def forget(self, user: str, listener: int, rows: Array) -> None:
+        """Without a `forget` of its own, a plugin is no longer saved, and a restart rebuilds it."""
+        has_learned = not self.rebuild or listener < self.rebuild.next_listener
+        if self.implements("forget"):
+            self.tell(
+                partial(self.recommender.forget, user, listener, rows if has_learned else rows[:0])
+            )
+        elif has_learned and not (self.kind.inline and self.kind.saved):
+            self._holds_erased = self.implements("learn") or self.implements("learn_one")
 
     def advance(self) -> bool:
         """Do one piece of pending work, and return whether there was any."""
@@ -98,10 +108,7 @@ class Guest:
         if self.rebuild.done:
             self.rebuild = None
         else:
-            batch = self.rebuild.next_batch()
-            self.tell(
-                partial(self._learn, self.recommender, batch), len(batch) + len(batch.updates)
-            )
+            self._teach(self.rebuild.next_batch())
         return True
 
     def tell(self, work: Callable[[], object], weight: int = 1) -> None:
@@ -147,7 +154,7 @@ class Guest:
 
     def save(self) -> dict[str, Any] | None:
         """Return the state if it is level with the core's. Without any, a restart rebuilds it."""
-        if self.status != "ready" or self.lane.backlog:
+        if self.status != "ready" or self.lane.backlog or self._holds_erased:
             return None
         try:
             state = self.recommender.save()
@@ -158,12 +165,20 @@ class Guest:
             self._note(error)
             return None
 
-    def _learn(self, recommender: Recommender, batch: Batch) -> None:
+    def _teach(self, batch: Batch) -> None:
+        # By the time that a plugin's thread gets to the batch, an erasure may have blanked an id.
+        names = self.state.listeners.ids.names
+        users = [names[i] for i in batch.listeners.tolist()] if self.implements("learn_one") else []
+        self.tell(
+            partial(self._learn, self.recommender, batch, users), len(batch) + len(batch.updates)
+        )
+
+    def _learn(self, recommender: Recommender, batch: Batch, users: list[str]) -> None:
         for track in batch.sounded:
             recommender.learn_sound(track, self.state.sounds.findings(track, self.name))
         recommender.learn(batch)
         if self.implements("learn_one"):
-            for event in batch.events(self.state):
+            for event in batch.events(self.state, users):
                 try:
                     recommender.learn_one(event)
                 except Exception as error:  # a rebuild would only meet the same event again

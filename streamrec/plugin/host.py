@@ -1,6 +1,7 @@
 """All the enabled recommenders."""
 
 import logging
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -24,6 +25,8 @@ from streamrec.state.state import State
 
 T = TypeVar("T")
 
+WAITING_SHARE = 0.2
+
 log = logging.getLogger(__name__)
 
 
@@ -46,6 +49,7 @@ class Host(Saved):
             name: Guest(kind, state, settings, live) for name, kind in found.recommenders.items()
         }
         self._sizes = 0, 0
+        self._waited = self._busy_until = 0.0
         if unknown := settings.config.keys() - {*self.guests, *self.broken, *settings.disable}:
             raise StreamrecError(
                 f"[config.{min(unknown)}] names no plugin; see `streamrec plugins`."
@@ -66,10 +70,20 @@ class Host(Saved):
 
     def forget(self, user: str, listener: int, rows: Array) -> None:
         for guest in self.guests.values():
-            has_learned = not guest.rebuild or listener < guest.rebuild.next_listener
-            if guest.implements("forget"):
-                learned = rows if has_learned else rows[:0]
-                guest.tell(partial(guest.recommender.forget, user, listener, learned))
+            guest.forget(user, listener, rows)
+
+    def has_time_to_spare(self) -> bool:
+        """Return whether plugins may be asked for the ranker's sake.
+
+        Waiting for their threads gets a bounded share of the time, or one slow plugin would set
+        the pace of the whole stream.
+        """
+        if not self.live:
+            return True
+        waited = sum(guest.ask_seconds for guest in self.guests.values() if not guest.kind.inline)
+        now, since, self._waited = time.monotonic(), waited - self._waited, waited
+        self._busy_until = max(self._busy_until, now - 1) + min(since, 1) / WAITING_SHARE
+        return self._busy_until <= now
 
     def advance(self) -> bool:
         """Do some pending work, or all of it when not live. Return whether more may wait."""

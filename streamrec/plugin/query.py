@@ -14,10 +14,11 @@ from streamrec.state.history import FULL_LIKING, PLAY, ROW
 from streamrec.state.profile import Profile
 from streamrec.state.sounds import Findings, unpack
 from streamrec.state.state import State
-from streamrec.state.tally import top
+from streamrec.state.tally import look_up, top
 
 TRACKS_PER_SEED_ARTIST = 5
 SEED_SPACING = 200.0  # seconds, as if the seeds had been played in a row
+STILL_POPULAR = 0.2  # the score of one play, six half-lives on
 
 
 class Admission(Protocol):
@@ -89,6 +90,24 @@ class Query:
         """The profile's decayed, signed weights, by track id."""
         tracks = map(self.catalogue.ids.names.__getitem__, self.profile.tracks.tolist())
         return dict(zip(tracks, self.profile.weights.tolist(), strict=True))
+
+    def own_reason(self, track: int) -> str | None:
+        """Return how the listener knows a track, in words, or None if it isn't in the profile."""
+        profile = self.profile
+        if (at := look_up(profile.tally, track)) < 0:
+            return None
+        if self.seeded:
+            return "by an artist that you chose"
+        if profile.plays[at] > 1 and profile.weights[at] > 0:
+            return "one of your regulars"
+        return "you rated it well" if profile.liking[at] > 0.5 else "you have heard it before"
+
+    def popular_reason(self, track: int) -> str:
+        """Return what a track's place among the popular ones rests on."""
+        score = self.state.popularity.scores(np.array([track], np.int32))[0]
+        if score <= 0:
+            return "waiting to be discovered"
+        return "popular now" if score > STILL_POPULAR else "popular in the past"
 
     def clip(self, recommender: str) -> Findings | None:
         """Return what the recommender's `analyse_clip` found in the request's clip."""

@@ -22,6 +22,9 @@ MAX_VALUES_PER_KEY = 5000
 MAX_SITUATIONS = 1_000_000
 MAX_FACTS = 128  # more than an event and its listener's context can hold together
 
+SHARED = -1
+TIMES = len(DAYTIMES) + len(WEEKDAYS)
+
 Pair = tuple[str, str]
 
 
@@ -32,7 +35,7 @@ class Contexts(Saved):
     row's moment supplies those two keys wherever its situation does not.
     """
 
-    saved = ("facts", "situations", "timed", "ignored")
+    saved = ("facts", "situations", "timed", "owners", "ignored")
 
     def __init__(self) -> None:
         self.facts: list[Pair] = [("daytime", name) for name in DAYTIMES]
@@ -40,6 +43,8 @@ class Contexts(Saved):
         self.situations = Ragged(np.int32)
         self.situations.grow(1)
         self.timed = np.zeros((1, 2), np.bool_)  # whether each gives its own daytime, and weekday
+        self.owners = np.full(1, SHARED, np.int32)  # each one's only listener, plus one
+        self._by_items: dict[tuple[Pair, ...], int] = {}
         self.ignored = 0  # context values left out at a limit
         self._index()
 
@@ -68,6 +73,27 @@ class Contexts(Saved):
         """Return the context that a situation stands for."""
         return dict(self.facts[fact] for fact in self.situations[situation].tolist())
 
+    def note_owners(self, situations: Array, listeners: Array) -> None:
+        """Keep track of which situations only one listener has been in."""
+        owners = self.owners[situations]
+        for i in np.flatnonzero((owners != SHARED) & (owners != listeners + 1)).tolist():
+            alone = self.owners[situations[i]] in (0, listeners[i] + 1)
+            self.owners[situations[i]] = listeners[i] + 1 if alone else SHARED
+
+    def forget(self, listener: int, kept: Array) -> None:
+        """Blank the situations and facts that only this listener has had, but for those `kept`."""
+        theirs = np.setdiff1d(np.flatnonzero(self.owners == listener + 1), kept).astype(np.int32)
+        if not len(theirs):
+            return
+        facts = self.situations.gather(theirs)[0]
+        self.situations.assign(theirs, [0] * len(theirs), [])
+        self.owners[theirs], gone = SHARED, set(theirs.tolist())
+        self._by_items = {items: s for items, s in self._by_items.items() if s not in gone}
+        for fact in np.setdiff1d(facts[facts >= TIMES], self.situations.data).tolist():
+            del self._fact_numbers[self.facts[fact]]
+            self._values_per_key -= Counter([self.facts[fact][0]])
+            self.facts[fact] = "", ""
+
     def _add_situation(self, context: Mapping[str, str]) -> int:
         facts = [self._add_fact(pair) for pair in sorted(context.items()) if pair[1]]
         key = tuple(self.facts[fact] for fact in facts if fact >= 0)
@@ -77,6 +103,7 @@ class Contexts(Saved):
                 return 0
             self._by_items[key] = situation = len(self.situations)
             self.situations.grow(situation + 1)
+            self.owners = grown(self.owners, situation + 1)
             self.timed = grown(self.timed, situation + 1)
             self.timed[situation] = [name in dict(key) for name in ("daytime", "weekday")]
             self.situations[situation] = [fact for fact in facts if fact >= 0]
@@ -99,8 +126,10 @@ class Contexts(Saved):
 
     def _index(self) -> None:
         self._fact_numbers = {pair: fact for fact, pair in enumerate(self.facts)}
-        self._values_per_key = Counter(key for key, _ in self.facts)
-        self._by_items = {tuple(self.given(s).items()): s for s in range(len(self.situations))}
+        self._values_per_key = Counter(key for key, _ in self.facts if key)
+        self._by_items = {
+            tuple(self.given(s).items()): s for s in reversed(range(len(self.situations)))
+        }
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
@@ -135,7 +164,7 @@ def context_at(moment: int) -> dict[str, str]:
 
 def zone_offset(zone: str, time: float) -> float:
     """Return the seconds that a time zone is east of UTC at a time."""
-    return _zone_offset(zone, min(time, 4e9) // 900)  # clocks change on the quarter hour
+    return _zone_offset(zone, min(max(time, 0), 4e9) // 900)  # clocks change on the quarter hour
 
 
 @lru_cache(maxsize=1 << 16)

@@ -80,7 +80,7 @@ def record(
             if dated[i] and _holds_play(history[:at], row["time"], row["track"]):
                 outcomes[i] = DUPLICATE
                 continue
-            for later in history[at:-1]:
+            for later in history[at : -1 if count[RATINGS] else at]:
                 if later["track"] == row["track"] and later["kind"] == FIRST_RATING:
                     replaced[i] = later
                     later["kind"] = RATING

@@ -1,6 +1,7 @@
 """What `user` and `context` events have said about one listener."""
 
-from bisect import insort
+import math
+from bisect import bisect_left, bisect_right
 from operator import itemgetter
 from typing import Any
 
@@ -11,6 +12,7 @@ from streamrec.messages.values import Device
 
 CONTEXT_SECONDS = 4 * 3600
 KEPT_VALUES = 8  # per key, since a play arrives after the changes made while it lasted
+MOST_VALUES = 1000  # while the plays that they describe have yet to arrive
 KEPT_KEYS = 64
 
 _time = itemgetter(0)
@@ -30,13 +32,13 @@ class Details(msgspec.Struct, gc=False, omit_defaults=True):
             if value is not None and (held is None or time >= held[0]):
                 setattr(self, field, (time, value))
 
-    def situate(self, event: ContextUpdate, time: float) -> None:
+    def situate(self, event: ContextUpdate, time: float, last_played: float) -> None:
         for key, value in (event.context or {}).items():
-            _keep(self.context.setdefault(key, []), time, value)
+            _keep(self.context.setdefault(key, []), time, value, last_played)
         while len(self.context) > KEPT_KEYS:
             del self.context[min(self.context, key=lambda key: self.context[key][-1][0])]
         if event.device is not None:
-            _keep(self.devices, time, event.device)
+            _keep(self.devices, time, event.device, math.inf)
 
     def context_at(self, time: float) -> dict[str, str]:
         """Return the context in force at a time. An empty value has ended its key."""
@@ -62,14 +64,13 @@ class Details(msgspec.Struct, gc=False, omit_defaults=True):
         )
 
 
-def _keep(changes: list[tuple[float, Any]], time: float, value: Any) -> None:
-    changes[:] = [change for change in changes if change[0] != time]
-    insort(changes, (time, value), key=_time)
-    del changes[:-KEPT_VALUES]
+def _keep(changes: list[tuple[float, Any]], time: float, value: Any, last_played: float) -> None:
+    at = bisect_left(changes, time, key=_time)
+    changes[at : bisect_right(changes, time, key=_time)] = [(time, value)]
+    spent = bisect_right(changes, last_played, key=_time) - KEPT_VALUES
+    del changes[: max(spent, len(changes) - MOST_VALUES, 0)]
 
 
 def _in_force(changes: list[tuple[float, Any]], time: float) -> Any:
-    for since, value in reversed(changes):
-        if since <= time:
-            return value if time - since < CONTEXT_SECONDS else None
-    return None
+    at = bisect_right(changes, time, key=_time) - 1
+    return changes[at][1] if at >= 0 and time - changes[at][0] < CONTEXT_SECONDS else None

@@ -77,7 +77,8 @@ class Listeners(Saved):
         if isinstance(event, User):
             details.describe(event, time)
         else:
-            details.situate(event, time)
+            last_played = self.histories[listener][-1:]["time"].max(initial=0.0)
+            details.situate(event, time, float(last_played))
         self.situated[listener] = bool(details.context or details.timezone)
 
     def record(self, listeners: Array, rows: Array, dated: Array) -> Recorded:
@@ -122,12 +123,16 @@ class Listeners(Saved):
     def _erasure(self, user: str) -> float:
         return self.erasures.get(_tombstone(user), -1.0) if self.erasures else -1.0
 
-    def erase(self, user: str, time: float) -> Array:
-        """Drop all that the listener did up to `time`, and return the history rows dropped."""
+    def erase(self, user: str, time: float, everything: bool) -> Array:
+        """Drop what the listener did up to `time`, and return the history rows dropped.
+
+        `everything` also drops what is held with a later time, as from a clock that runs fast.
+        """
         self.erasures[_tombstone(user)] = time = max(time, self._erasure(user))
         if (listener := self.ids.find(user)) < 0:
             return np.zeros(0, ROW)
         self.erased_until[listener] = time
+        time = np.inf if everything else time
         rows = self.histories[listener].copy()
         kept = rows[rows["time"] > time]
         self.histories[listener] = kept

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from support.bench import START, Bench
+from support.bench import NOW, START, Bench
 
 SECRET = "secret-listener"
 
@@ -11,11 +11,17 @@ def bench():
     bench = Bench()
     for n in range(5):
         bench.describe(f"t{n}", artist=f"a{n}", tags=["rock"])
-    bench.play("ben", "t0")
+    bench.play("ben", "t0", context={"mood": "calm"})
     about = {"type": "user", "user": SECRET, "time": START}
     bench.send(about | {"attributes": {"town": "secret-town"}, "timezone": "Asia/Tokyo"})
     bench.send(about | {"type": "context", "device": {"formats": ["secret-format"]}})
-    bench.play(SECRET, "t1", "t1", "t2", context={"place": "gym"})
+    bench.play(
+        SECRET,
+        "t1",
+        "t1",
+        "t2",
+        context={"place": "secret-street", "secret-key": "x", "mood": "calm"},
+    )
     bench.play(SECRET, "t3", played_ms=900, time="2023-11-15T03:00:00-08:00")
     bench.rate(SECRET, "t4", 3.7)
     return bench
@@ -67,3 +73,19 @@ def test_an_export_brings_the_listener_back_whole(bench):
     other = Bench("popular")
     other.send(*exported)
     assert list(other.engine.export(SECRET)) == list(bench.engine.export(SECRET))
+
+
+def test_others_keep_the_context_values_that_they_share(bench):
+    erase(bench)
+    for _ in range(2):
+        bench.play("ben", "t1", context={"place": "secret-street"})
+        contexts = [event.context for event in bench.engine.export("ben")]
+        assert (contexts[0], contexts[-1]) == ({"mood": "calm"}, {"place": "secret-street"})
+        bench.restart()
+
+
+def test_an_undated_erasure_covers_plays_from_a_fast_clock():
+    bench = Bench("popular", live=True)
+    bench.play("ana", "a", time=NOW + 5)
+    bench.send({"type": "user", "user": "ana", "erase": True})
+    assert list(bench.engine.export("ana")) == []

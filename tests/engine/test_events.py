@@ -146,3 +146,52 @@ def test_after_is_met_by_the_users_events_and_the_catalogues(bench):
     reply = bench.ask("ana", after=["his"])
     assert reply["status"] == "degraded"
     assert "his" in reply["notes"][0]
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_each_play_gets_the_context_that_came_before_it_in_a_batch(bench, dated):
+    places, events = ["gym", "bed"] * 15, []
+    for day, place in enumerate(places):
+        when = {"time": START + day * DAY} if dated else {}
+        events += [
+            {"type": "context", "user": "ana", "context": {"place": place}} | when,
+            play(**when),
+        ]
+    bench.send(*events)
+    assert [e.context["place"] for e in bench.engine.export("ana") if e.type == "play"] == places
+
+
+def test_contexts_wait_for_plays_that_arrive_after_them_all(bench):
+    for day in range(30):
+        bench.send(
+            {"type": "context", "user": "ana", "context": {"day": str(day)}, "time": day * DAY}
+        )
+    bench.send(*(play(time=day * DAY + 60) for day in range(30)))
+    days = [e.context["day"] for e in bench.engine.export("ana") if e.type == "play"]
+    assert days == list(map(str, range(30)))
+
+
+def test_a_request_may_be_dated_in_the_year_one_and_have_null_options(bench):
+    bench.send({"type": "user", "user": "ana", "timezone": "America/New_York"})
+    assert bench.ask("ana", time="0001-01-01T00:00:00Z", options={"boost": None})["status"] == "ok"
+
+
+def test_reasons_claim_no_more_than_the_history_shows():
+    bench = Bench("mrapp", "popular")
+    bench.play("ben", "past", time=START - 400 * DAY)
+    bench.play("ana", "often", "once", "often")
+    bench.rate("ana", "rated", 5)
+
+    def reasons(recommender):
+        items = bench.ask("ana", recommender=recommender, heard="allow")["items"]
+        return {item["track"]: item["reason"] for item in items}
+
+    assert [reasons("mrapp")[track] for track in ("often", "once", "rated")] == [
+        "one of your regulars",
+        "you have heard it before",
+        "you rated it well",
+    ]
+    assert [reasons("popular")[t] for t in ("once", "past")] == [
+        "popular now",
+        "popular in the past",
+    ]

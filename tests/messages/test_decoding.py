@@ -112,6 +112,7 @@ def test_a_registry_frame_or_a_byte_order_mark_is_passed_over():
         (Rating, {}, "exactly one"),
         (Rating, {"rating": 3, "liked": True}, "exactly one"),
         (User, {"timezone": "Mars/Olympus"}, "timezone"),
+        (User, {"attributes": {"n": 2**64}}, "attributes"),
         (Track, {"title": "x", "unset": ["title"]}, "both"),
         (Track, {"unset": ["colour"]}, "unset"),
         (TYPES["audio"], {"audio": {}}, "exactly one"),

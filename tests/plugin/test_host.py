@@ -225,6 +225,7 @@ def test_each_plugin_file_loads_or_fails_on_its_own(tmp_path):
         "good": PLUGIN.format(name="mine"),
         "syntax": "def",
         "hookless": "",
+        "init": PLUGIN.format(name="init").replace("recommend(self, query)", "__init__(self)"),
         "taken": PLUGIN.format(name="popular"),
         "misnamed": PLUGIN.format(name="My Plugin"),
     }
@@ -233,6 +234,40 @@ def test_each_plugin_file_loads_or_fails_on_its_own(tmp_path):
     found = discover(Settings(plugins=tuple(str(tmp_path / f"{name}.py") for name in sources)))
     assert {"mine", "popular"} <= set(found.recommenders)
     causes = {"syntax": "SyntaxError", "hookless": "hookimpl", "taken": "taken", "misnamed": "name"}
+    assert "setup" in found.broken["init"]
     assert all(cause in found.broken[name] for name, cause in causes.items())
     with pytest.raises(StreamrecError, match="doesn't exist"):
         discover(Settings(plugins=("missing.py",)))
+
+
+def test_a_plugin_that_lags_behind_an_erasure_still_learns_the_right_id():
+    released = threading.Event()
+
+    class Lagging(Tally):
+        def learn(self, batch):
+            released.wait(60)
+
+    bench = Bench(Lagging, live=True, plugin_timeout_ms=20_000)
+    bench.play("ana", "a")
+    bench.send({"type": "user", "user": "ana", "erase": True})
+    released.set()
+    bench.ask(recommender="tally")
+    assert [event.user for event in model(bench).events] == ["ana"]
+
+
+def test_a_plugin_that_cannot_forget_is_rebuilt_rather_than_saved():
+    bench = Bench(Tally)
+    bench.play("secret", "a")
+    bench.play("ben", "b")
+    bench.send({"type": "user", "user": "secret", "erase": True})
+    assert b"secret" not in bench.snapshot()
+    bench.restart()
+    assert model(bench).plays == {"b": 1}
+
+
+def test_a_slow_plugin_is_spared_most_of_the_rankers_samples():
+    asked = []
+    slow = answering(lambda query: asked.append(threading.Event().wait(0.1)))
+    bench = Bench("popular", slow, live=True, plugin_timeout_ms=20_000)
+    bench.play("ana", *map(str, range(600)))
+    assert 0 < len(asked) < 50

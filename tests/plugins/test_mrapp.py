@@ -43,7 +43,7 @@ def test_the_gym_and_the_bed_each_get_their_music(bench, how):
             assert genres(bench, "ana", context={"place": place}, **fields) == {genre}
     bench.send({"type": "context", "user": "ana", "context": {"place": "gym"}})
     first = bench.ask("ana", recommender="mrapp")["items"][0]
-    assert (first["track"][:4], first["reason"]) == ("loud", "often played when the place is gym")
+    assert (first["track"][:4], first["reason"]) == ("loud", "suits your place: gym")
 
 
 def test_context_reaches_blend_and_backs_off_to_everybody(bench):

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from streamrec import Batch, Config, Query, Recommender, Scores
-from streamrec.toolkit import Array, kernel, keys_of, look_up, new_tally, place
+from streamrec.toolkit import Array, kernel, keys_of, new_tally, place
 from streamrec_plugins.mrapp import bayes
 from streamrec_plugins.mrapp.forecast import Forecast, fit
 
@@ -123,8 +123,8 @@ class Mrapp(Recommender):
             key, value = self.state.contexts.facts[facts[np.argmax(lifts)]]
             return _suits(key, value)
         content, popular = (_rank(track, scores) for scores in (by_content, by_popularity))
-        if look_up(query.profile.tally, track) >= 0:
-            return "one of your regulars"
+        if known := query.own_reason(track):
+            return known
         if by_content.reason and content <= popular:
             return by_content.reason(track)
         expected, usual = self.forecast.predict(tracks)[:, 0]
@@ -132,8 +132,8 @@ class Mrapp(Recommender):
 
 
 def _suits(key: str, value: str) -> str:
-    times = {"daytime": "at this time of day", "weekday": f"on {value.title()}s"}
-    return "often played " + times.get(key, f"when the {key} is {value}")
+    times = {"daytime": "this time of day", "weekday": f"a {value.title()}"}
+    return "suits " + times.get(key, f"your {key}: {value}")
 
 
 def _rank(track: int, scores: Scores) -> float:

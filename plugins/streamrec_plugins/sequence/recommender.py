@@ -116,7 +116,7 @@ class Sequence(Recommender):
     def _reason(self, query: Query, near: tuple[Array, Array], track: int) -> str:
         catalogue, profile, rows = query.catalogue, query.profile, self.tracks.rows
         own = near[1][at, evidence.OWN_NEXT] if (at := look_up(near[0], track)) >= 0 else 0
-        if own > 0.2:
+        if own > 0.2 and not query.seeded:
             return f"you have played it after {catalogue.title(profile.recent[0])}"
         source, follows, strength = _strongest_link(
             rows.spans, rows.data, self.tracks.steps, profile.recent, track
@@ -127,8 +127,8 @@ class Sequence(Recommender):
             return f"{'often follows' if follows else 'played around'} {catalogue.title(source)}"
         if same_artist:
             return f"more from {catalogue.artists.names[artist]}"
-        if look_up(profile.tally, track) >= 0:
-            return "one of your regulars"
+        if known := query.own_reason(track):
+            return known
         if artist >= 0 and at < 0:
             return f"{catalogue.artists.names[artist]} goes with what you play"
         return f"a step on from {catalogue.title(profile.recent[0])}"
