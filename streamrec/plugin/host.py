@@ -17,7 +17,7 @@ from streamrec.plugin.guest import Guest, Status
 from streamrec.plugin.query import Query
 from streamrec.plugin.recommender import Recommender
 from streamrec.plugin.scores import Scores
-from streamrec.plugin.vetting import Nonsense, vetted, vetted_rows
+from streamrec.plugin.vetting import Nonsense, vetted, vetted_rows, vetted_signals
 from streamrec.settings import Settings
 from streamrec.state.arrays import Array
 from streamrec.state.saving import Saved
@@ -102,9 +102,7 @@ class Host(Saved):
     def signals(self, name: str, query: Query, tracks: Array) -> Array:
         """Return the recommender's own measures of the tracks, or zeros."""
         shape, measure = (len(self.guests[name].kind.signals), len(tracks)), query.ask(name).signals
-        rows = measure and self._ask(
-            name, query, lambda: vetted_rows(measure(tracks), shape, "signals")
-        )
+        rows = measure and self._ask(name, query, lambda: vetted_signals(measure(tracks), shape))
         return np.zeros(shape, np.float32) if rows is None else rows
 
     def reason(self, name: str, query: Query, track: int) -> str:

@@ -11,6 +11,7 @@ from streamrec.state.kernels import kernel
 
 WIDTH = 100
 MOST_OFFERED = 10_000
+LARGEST_SIGNAL = 16.0
 FAULTS = {1: "a score that is NaN or infinite", 2: "an index outside the catalogue"}
 
 
@@ -39,6 +40,13 @@ def vetted_rows(values: Array, shape: tuple[int, ...], what: str) -> Array:
     if not _is_finite(values.ravel()):
         raise Nonsense(f"its {what} are not all finite")
     return values
+
+
+def vetted_signals(values: Array, shape: tuple[int, ...]) -> Array:
+    """A single huge signal would wreck the ranker's weights, so each is held within a limit."""
+    signals = vetted_rows(values, shape, "signals")
+    _limit(signals.ravel())
+    return signals
 
 
 def _columns(answer: Answer, query: Query) -> tuple[Array, Array]:
@@ -80,3 +88,9 @@ def _fault(tracks: Array, values: Array, size: int) -> int:
     for i in range(len(tracks)):
         outside += not 0 <= tracks[i] < size
     return 2 if outside else int(not _is_finite(values))
+
+
+@kernel
+def _limit(values: Array) -> None:
+    for i in range(len(values)):
+        values[i] = min(max(values[i], np.float32(-LARGEST_SIGNAL)), np.float32(LARGEST_SIGNAL))

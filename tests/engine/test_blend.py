@@ -86,3 +86,19 @@ def test_the_gradient_is_the_slope_of_the_loss():
     steps = 1e-6 * np.eye(len(ranker.weights))
     slopes = [(loss(ranker.weights + step) - loss(ranker.weights - step)) / 2e-6 for step in steps]
     assert ranker.gradient(signals, offsets) == pytest.approx(slopes, abs=1e-6)
+
+
+def test_a_huge_signal_does_not_wreck_the_ranker():
+    class Shouting(Recommender):
+        name, signals = "shouting", {"volume": 0.0}
+
+        def recommend(self, query):
+            scores = query.popular(10)
+            scores.signals = lambda tracks: 1e30 * (tracks[None] % 2)
+            return scores
+
+    bench = Bench("sequence", Shouting)
+    for user in range(30):
+        bench.play(user, *"abcdefghij")
+    assert abs(bench.engine.trainer.signals).max() <= 16
+    assert bench.tracks(seeds=["c"])[0] == "d"

@@ -295,3 +295,16 @@ def test_any_stream_gives_sound_answers_and_a_small_tree(seed):
         tree = nodes(model(bench).overview())
         assert len(tree) <= 100 and tree[0]["size"] == np.count_nonzero(model(bench).shelves.homes)
     assert bench.engine.host.guests["cluster"].errors == 0
+
+
+def test_a_taste_that_cancels_out_still_gives_cosines():
+    bench = Bench("cluster")
+    for n in range(60):
+        bench.describe(f"t{n}", tags=[f"g{n % 3}", f"m{n % 3}"])
+    bench.play("ben", *(f"t{n}" for n in range(60)))
+    for user in range(40):
+        bench.play(user, "t0", time=1e9)
+        bench.play(user, "t3", "t6", played_ms=500, time=1e9 + user / 100)
+        scores = [item["score"] for item in bench.ask(user, recommender="cluster")["items"]]
+        assert max(map(abs, scores)) < 10
+    assert abs(bench.engine.trainer.signals).max() < 16

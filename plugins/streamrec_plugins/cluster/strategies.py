@@ -66,16 +66,19 @@ def taste_of(
     for shelf in range(shelves):
         row_of_shelf[shelf] = row_of_cluster[clusters[shelf]]
 
-    vectors, squares = np.zeros((used, width), np.float32), np.zeros(used)
+    vectors = np.zeros((used, width), np.float32)
     for i, track in enumerate(tracks):
-        squares[WHOLE] += _add(vectors, WHOLE, rows, track, columns, weights[i])
+        _add(vectors, WHOLE, rows, track, columns, weights[i])
         row = row_of_shelf[homes[track] - 1] if homes[track] else -1
         if row >= FIRST_CATEGORY:
-            squares[row] += _add(vectors, row, rows, track, columns, weights[i])
+            _add(vectors, row, rows, track, columns, weights[i])
     for ago in range(min(len(recent), LATELY)):
-        squares[RECENT] += _add(vectors, RECENT, rows, recent[ago], columns, 1 / (1 + ago))
+        _add(vectors, RECENT, rows, recent[ago], columns, 1 / (1 + ago))
     for row in range(used):
-        shrink, vector = np.float32(1 / np.sqrt(max(squares[row], 1e-60))), vectors[row]
+        vector, squares = vectors[row], np.float32(1e-30)
+        for column in range(width):
+            squares += vector[column] * vector[column]
+        shrink = np.float32(1) / np.sqrt(squares)
         for column in range(width):
             vector[column] *= shrink
 
@@ -88,15 +91,10 @@ def taste_of(
 
 
 @kernel
-def _add(vectors: Array, row: int, rows: Array, track: int, columns: Array, weight: float) -> float:
-    """Add a track to a vector, and return the change in the vector's squared length."""
-    change = 0.0
-    for j in range(WIDTH):
-        column, amount = column_of(columns, rows[track, j]["label"]), rows[track, j]["share"]
-        if column:
-            change += weight * amount * (2.0 * vectors[row, column] + weight * amount)
-            vectors[row, column] += weight * amount
-    return change
+def _add(vectors: Array, row: int, rows: Array, track: int, columns: Array, weight: float) -> None:
+    for cell in rows[track]:
+        column = column_of(columns, cell["label"])
+        vectors[row, column] += weight * cell["share"] * (column > 0)
 
 
 @kernel

@@ -263,7 +263,7 @@ def add_chances(
     slots: Array, models: Array, query: Array, tracks: Array, scores: Array, weight: float
 ) -> float:
     """Add `weight` times each track's softmax chance to its score. Return the log of the sum."""
-    odds, total = np.zeros(len(tracks)), 1e-30
+    odds, total = np.zeros(len(tracks)), 1e-3
     for i, track in enumerate(tracks):
         if slots[track]:
             model = models[slots[track]]
