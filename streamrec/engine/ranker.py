@@ -11,7 +11,7 @@ from streamrec.state.saving import Saved
 HIDDEN = 48
 FIRST_RATE, FINAL_RATE = 0.006, 0.001
 DECAY = 2e-3
-AVERAGING = 0.01  # answers use a running average of the weights, which is steadier
+AVERAGING = 0.001  # answers use a running average of the weights, which is steadier
 
 
 class Layers(NamedTuple):
@@ -67,7 +67,7 @@ class Ranker(Saved):
         rate = max(FIRST_RATE / (1 + steps / 300) ** 0.5, FINAL_RATE)
         self.optimizer.lr = optim.schedulers.Constant(rate)
         self.optimizer.step(self.weights, gradient)
-        self.average += AVERAGING * (self.weights - self.average)
+        self.average += max(AVERAGING, 20 / (steps + 200)) * (self.weights - self.average)
         self._serve()
 
     def gradient(self, signals: Array, offsets: Array) -> Array:

@@ -25,7 +25,7 @@ from streamrec.toolkit import (
 )
 
 WIDTH, REACH = 128, 16
-RIVALS = 64  # half drawn by popularity, half evenly
+RIVALS = 128  # half drawn by popularity, half evenly
 RESERVOIR = 1 << 16
 RATE, BIAS_RATE, DISTANCE_RATE = 0.15, 0.2, 0.02
 DECAY = 0.01

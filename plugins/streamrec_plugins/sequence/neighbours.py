@@ -25,13 +25,14 @@ CELL = np.dtype(
 )
 BUCKET = 4
 NARROWEST, WIDEST = 16, 512
+DOUBLINGS = (3, 24, 64, 128, 512)  # the steps at which a row doubles
 REACH = 8  # steps
 ACROSS_SESSIONS = 0.3  # the weight of a pair with a long silence in between
 FADE_AT = 4096.0  # a row's counts halve when it has seen this many steps, so that it can change
 
 
 class Neighbours(Saved):
-    """A row widens with the root of its track's plays; a full bucket drops its weakest cell."""
+    """A row widens as its track is played; a full bucket drops its weakest cell."""
 
     saved = ("rows", "steps")
 
@@ -161,8 +162,8 @@ def _count(spans: Array, cells: Array, steps: Array, keys: Array) -> tuple[Array
 @kernel
 def _width(steps: float) -> int:
     width = NARROWEST if steps >= 1 else 0
-    while 0 < width < WIDEST and steps >= width * width / 128:
-        width *= 2
+    for due in DOUBLINGS:
+        width *= 1 + (steps >= due)
     return width
 
 
