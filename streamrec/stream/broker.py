@@ -14,10 +14,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from streamrec.errors import StreamrecError
 from streamrec.ports import LOOPBACK, free_port, require_free
+from streamrec.stream.folders import lock_folder
 from streamrec.stream.kafka_install import java, kafka_jars
 
 START_SECONDS = 120
@@ -62,7 +61,7 @@ class LocalBroker(ExitStack):
 
     def _start(self) -> None:
         require_free(self.port, "--port")
-        self._lock_folder()
+        self.callback(lock_folder(self.folder, "broker").release)
         class_path = os.pathsep.join(map(str, kafka_jars()))
         command = [str(java()), *JVM_OPTIONS, "-cp", class_path]
         config = self._write_config()
@@ -84,17 +83,6 @@ class LocalBroker(ExitStack):
         )
         self.callback(self._stop)
         self._wait_until_listening()
-
-    def _lock_folder(self) -> None:
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.enter_context(FileLock(self.folder / "lock", timeout=0))
-        except Timeout:
-            raise StreamrecError(
-                f"another broker is using {self.folder}. Stop it, or choose another --data-dir."
-            ) from None
-        except OSError as error:
-            raise StreamrecError(f"the data folder {self.folder} can't be used: {error}") from None
 
     def _write_config(self) -> str:
         controller = f"{LOOPBACK}:{free_port()}"

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import fsspec
-from filelock import FileLock, Timeout
 from fsspec.implementations.local import LocalFileSystem
 
 from streamrec.errors import StreamrecError
 from streamrec.state.snapshot_format import DamagedSnapshot, read_snapshot, write_snapshot
+from streamrec.stream.folders import lock_folder
 
 KEPT = 2
 WHOLE, PARTIAL = ".snapshot", ".partial"
@@ -79,16 +79,7 @@ class LocalStore(Store):
     def __init__(self, data_dir: Path) -> None:
         folder = data_dir.absolute() / "snapshots"
         super().__init__(LocalFileSystem(), str(folder))
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = FileLock(folder / "lock")
-            self._lock.acquire(timeout=0)
-        except Timeout:
-            raise StreamrecError(
-                f"another worker is using {data_dir}. Give each its own --data-dir."
-            ) from None
-        except OSError as error:
-            raise StreamrecError(f"the data folder {data_dir} can't be used: {error}") from None
+        self._lock = lock_folder(folder, "worker")
         for name in self.names(PARTIAL):
             (folder / name).unlink(missing_ok=True)
 
