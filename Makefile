@@ -3,10 +3,10 @@ BIN = .venv/bin
 
 .PHONY: demo test lint
 
-demo: .venv/.installed
+demo: .venv/.installed .venv/.sources
 	$(BIN)/streamrec demo
 
-test: lint
+test: lint .venv/.sources
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/.installed-dev
@@ -26,3 +26,8 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/.installed
+
+# numba's cache doesn't notice a change in a kernel that another file's kernel calls.
+.venv/.sources: $(shell grep -rl --include='*.py' @kernel streamrec plugins) | $(BIN)/pip
+	find streamrec plugins -name '*.nb[ic]' -delete
+	touch $@
