@@ -24,7 +24,7 @@ _COUNT, _MASK, _SLOTS = 0, 1, 2
 def new_tally(most: int) -> Array:
     """Return an empty tally for at most `most` keys."""
     slots = 16
-    while slots < 2 * most:
+    while slots < 4 * most:
         slots *= 2
     tally = np.zeros(_SLOTS + slots + most, np.int32)
     tally[_MASK] = slots - 1
@@ -32,12 +32,15 @@ def new_tally(most: int) -> Array:
 
 
 @kernel
-def _slot(tally: Array, key: int) -> int:
+def _slot(tally: Array, key: int) -> np.uint64:
+    # Unsigned indices spare numba its check for negative ones, in the hottest loop there is.
     mask = tally[_MASK]
     slot = (key * _SPREAD >> 12) & mask
-    while tally[_SLOTS + slot] and tally[_SLOTS + mask + tally[_SLOTS + slot]] != key:
+    while True:
+        number = tally[np.uint64(_SLOTS + slot)]
+        if not number or tally[np.uint64(_SLOTS + mask + number)] == key:
+            return np.uint64(_SLOTS + slot)
         slot = (slot + 1) & mask
-    return int(_SLOTS + slot)
 
 
 @kernel
@@ -72,15 +75,15 @@ def top(values: Array, count: int) -> Array:
     """
     places, kept = _survivors(values, np.int64(count))  # or each constant is compiled anew
     order = np.empty(min(len(kept), count), np.int64)
+    ties = np.zeros(len(kept), np.int64)  # how many of each rank have come so far
     for i, value in enumerate(kept):  # counting vectorises, where a sort would mispredict
         rank = 0
-        earlier, later = kept[:i], kept[i:]
-        for j in range(len(earlier)):
-            rank += earlier[j] >= value
-        for j in range(len(later)):
-            rank += later[j] > value
-        if rank < count:
-            order[rank] = places[i]
+        for j in range(len(kept)):
+            rank += kept[j] > value
+        tie = rank + ties[rank]
+        ties[rank] += 1
+        if tie < count:
+            order[tie] = places[i]
     return order
 
 
@@ -89,8 +92,9 @@ def _survivors(values: Array, count: np.int64) -> tuple[Array, Array]:
     """Return the places and values of the best `count` and a few more, in their first order."""
     places, kept, size = np.empty(len(values) + 1, np.int64), np.empty(len(values) + 1), 0
     for i in range(len(values)):
-        places[size], kept[size] = i, values[i]
-        size += values[i] > -np.inf
+        value = values[i]
+        places[np.uint64(size)], kept[np.uint64(size)] = i, value
+        size += value > -np.inf
     ceiling, at = np.inf, 0  # too few values reach the ceiling
     while size > count + count // 4 + 8:
         at = (at * 31 + 7919) % size
@@ -107,9 +111,10 @@ def _survivors(values: Array, count: np.int64) -> tuple[Array, Array]:
             continue
         old, size, ties = size, 0, count - above
         for j in range(old):
-            places[size], kept[size] = places[j], kept[j]
-            ties -= kept[j] == pivot
-            size += (kept[j] > pivot) | ((kept[j] == pivot) & (ties >= 0))
+            value = kept[j]
+            places[np.uint64(size)], kept[np.uint64(size)] = places[j], value
+            ties -= value == pivot
+            size += (value > pivot) | ((value == pivot) & (ties >= 0))
     return places[:size], kept[:size]
 
 

@@ -72,18 +72,27 @@ def gather(
         share = 1 / (steps[source] + SMOOTHING)
         broken = 0.5 if 0 < in_session <= k else 1.0
         few, many = share * broken * 0.6**k, share * broken * 0.3 * 0.9**k
+        support = 0.3 * 0.9**k
         for cell in cells[spans[source, START] : spans[source, START] + spans[source, LENGTH]]:
             if cell["key"]:
-                row = evidence[place(tally, cell["key"] - 1)]
-                row[AHEAD_OF_FEW] += few * cell["ahead"]
-                row[BEHIND_FEW] += few * cell["behind"]
-                row[NEAR_MANY] += many * (cell["ahead"] + cell["behind"] - 0.5 * cell["next"])
-                row[SUPPORT] += 0.3 * 0.9**k
+                at = place(tally, cell["key"] - 1)
+                evidence[at, AHEAD_OF_FEW] += few * cell["ahead"]
+                evidence[at, BEHIND_FEW] += few * cell["behind"]
+                evidence[at, NEAR_MANY] += many * (
+                    cell["ahead"] + cell["behind"] - 0.5 * cell["next"]
+                )
+                evidence[at, SUPPORT] += support
                 if k == 0:
-                    row[NEXT], row[NEXT_COUNT] = share * cell["next"], cell["next"]
-                    row[AHEAD], row[BEHIND] = share * cell["ahead"], share * cell["behind"]
+                    evidence[at, NEXT], evidence[at, NEXT_COUNT] = (
+                        share * cell["next"],
+                        cell["next"],
+                    )
+                    evidence[at, AHEAD], evidence[at, BEHIND] = (
+                        share * cell["ahead"],
+                        share * cell["behind"],
+                    )
                 elif k == 1:
-                    row[AFTER_SECOND] = 2 * share * max(cell["ahead"] - cell["next"], 0)
+                    evidence[at, AFTER_SECOND] = 2 * share * max(cell["ahead"] - cell["next"], 0)
     for at in hops:
         via = cells[at]["key"] - 1
         chance = cells[at]["ahead"] / (steps[sources[0]] + SMOOTHING) / (steps[via] + SMOOTHING)
