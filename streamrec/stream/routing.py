@@ -53,6 +53,7 @@ class Router:
         self.default = settings.prefix + RECOMMENDATIONS
         self.nest = f"{settings.prefix}{REQUESTS}.reply"
         self._partitions: dict[str, int] = {}
+        self._sought: set[tuple[str, int]] = set()  # what the latest listings were made for
         self._checked = -FRESH_SECONDS
 
     def default_route(self, headers: Headers) -> Route:
@@ -67,8 +68,12 @@ class Router:
         route.topic, route.partition = topic or self.default, partition
         if not route.topic.startswith(self.default) and route.topic != self.nest:
             raise RequestError("invalid", f"`reply_to` must start with {self.default}")
-        is_known = self._partitions.get(route.topic, 0) > (partition or 0)
-        if time.monotonic() - self._checked > (FRESH_SECONDS if is_known else RECHECK_SECONDS):
+        wanted, age = (route.topic, partition or 0), time.monotonic() - self._checked
+        if self._partitions.get(route.topic, 0) > (partition or 0):
+            if age > FRESH_SECONDS:
+                await self._refresh()
+        elif age > RECHECK_SECONDS or wanted not in self._sought:  # it may have just been made
+            self._sought = {wanted} if age > RECHECK_SECONDS else {wanted, *list(self._sought)[:99]}
             await self._refresh()
         if not (count := self._partitions.get(route.topic, 0)):
             raise RequestError("invalid", f"`reply_to`: there is no topic {route.topic}")

@@ -24,7 +24,7 @@ def blocks(page, language):
 def test_the_demo_shows_answers_changing_and_ends_by_itself(tmp_path):
     result = run("demo", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    for words in ("simulated", "popular now", "often follows", "clip", "Done."):
+    for words in ("simulated", "popular now", "often follows", "five seconds of", "Done."):
         assert words in result.stdout
     assert "Traceback" not in result.stderr
     assert list(tmp_path.iterdir()) == []

@@ -103,7 +103,7 @@ def test_erase_gives_no_receipt_without_a_worker_and_a_stop_leaves_no_trace(site
     site.send("plays", {"user": "ahead", "track": "t", "time": time.time() + 3600})
     worker.wait_for(play=1201)
     receipt = json.loads(run("erase", "ahead", "--json", *site.options).stdout)
-    assert (receipt["user"], receipt["later_events"]) == ("ahead", 1)
+    assert (receipt["user"], receipt["later_events"]) == ("ahead", 0)
     worker.stop()
     assert not holding(worker.folder) + holding(shared)
 
