@@ -70,6 +70,11 @@ class Pool:
         except (BrokenProcessPool, TimeoutError, MemoryError):
             self._kill(process)
             raise RequestError("bad_audio", "the decoder crashed or hung on this file") from None
+        except RequestError:
+            raise
+        except Exception as error:  # or this one file would stop worker after worker
+            cause = f"the file could not be read ({type(error).__name__})"
+            raise RequestError("bad_audio", cause) from None
         finally:
             if process in self._running:
                 self._idle.put(process)
