@@ -39,9 +39,11 @@ def run_demo(keep: bool) -> None:
         port = free_port()
         settings = Settings(broker=f"{LOOPBACK}:{port}", http_port=free_port())
         say("Starting Apache Kafka and a worker. The first run also fetches and compiles them.")
-        kafka = stack.enter_context(LocalBroker(port, Path(folder)))
-        worker = _start_worker(settings, folder)
-        stack.callback(_stop, worker)
+        worker = _start_worker(settings, folder)  # it compiles while Kafka starts
+        try:
+            kafka = stack.enter_context(LocalBroker(port, Path(folder)))
+        finally:
+            stack.callback(_stop, worker)
         tour = Tour(settings, worker)
         asyncio.run(tour.run())
         if keep:

@@ -1,14 +1,18 @@
 """A `uri` is read only under the audio root."""
 
 import threading
+from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from streamrec.audio import sources
+from streamrec.audio.pool import Pool
+from streamrec.messages.events import Audio
 from streamrec.messages.replies import RequestError
 from streamrec.messages.values import AudioSource
+from streamrec.settings import Settings
 
 
 def read(uri, root):
@@ -85,3 +89,10 @@ def test_a_web_root(root, url, monkeypatch):
     assert read("moved.wav", url) != b"outside"
     monkeypatch.setattr(sources, "MAX_FILE_BYTES", 5)
     assert "larger than" in read("album/a b.wav", url)
+
+
+def test_an_unforeseen_fault_in_a_pool_process_costs_only_that_upload():
+    unreadable = Audio("t", AudioSource(uri=5))  # past validation, so it raises a TypeError there
+    with closing(Pool(Settings(audio_root="."), 1)) as pool:
+        analysis = pool.analyse_upload(unreadable, (0, 0, 0)).result()
+    assert "could not be read" in analysis.error

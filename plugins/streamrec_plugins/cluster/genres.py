@@ -88,8 +88,9 @@ class Ear(Saved):
             for turn, tag in enumerate(known):  # a track's tags take its segments in turn
                 examples.append(sound[turn % len(sound) :: len(known)])
                 answers += [tag] * len(examples[-1])
-        model = LogisticRegression(C=1 / PENALTY, class_weight="balanced", max_iter=300, tol=1e-3)
-        model.fit(np.concatenate(examples), answers)
+        model = LogisticRegression(class_weight="balanced", max_iter=300, tol=1e-3)
+        # Lighter examples are a heavier penalty, whatever scikit-learn calls that parameter.
+        model.fit(np.concatenate(examples), answers, np.full(len(answers), 1 / PENALTY))
         self.genres, self.weights, self.biases = model.classes_, model.coef_.T, model.intercept_
         if len(genres) == 2:  # scikit-learn then gives only the second's odds against the first
             self.weights, self.biases = self.weights * [0, 1], self.biases * [0, 1]
