@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from streamrec_plugins.sequence.embeddings import add_chances
-from streamrec_plugins.sequence.neighbours import WIDEST, find_cell
+from streamrec_plugins.sequence.neighbours import find_cell
 from support.bench import DAY, START, Bench
 
 
@@ -42,7 +42,7 @@ def test_rows_hold_what_a_plain_count_gives(bench):
 def test_a_row_is_bounded_and_keeps_its_strongest_neighbour(bench):
     for n in range(1500):
         bench.play(n, "hub", "usual" if n % 5 == 0 else f"rare{n}")
-    assert len(bench.engine.host.guests["sequence"].recommender.tracks.rows[0]) == WIDEST
+    assert len(bench.engine.host.guests["sequence"].recommender.tracks.rows[0]) == 512
     assert first(bench, seeds=["hub"]) == ("usual", "often follows hub")
 
 

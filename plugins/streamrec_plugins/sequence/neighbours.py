@@ -24,8 +24,8 @@ CELL = np.dtype(
     ]
 )
 BUCKET = 4
-NARROWEST, WIDEST = 16, 512
-DOUBLINGS = (3, 24, 64, 128, 512)  # the steps at which a row doubles
+NARROWEST = 16
+DOUBLINGS = (3, 24, 64, 128, 512)  # the steps at which a row doubles, up to 512 cells
 REACH = 8  # steps
 ACROSS_SESSIONS = 0.3  # the weight of a pair with a long silence in between
 FADE_AT = 4096.0  # a row's counts halve when it has seen this many steps, so that it can change
