@@ -1,6 +1,7 @@
 """The dashboard in headless Chromium, on a real worker."""
 
 import io
+import re
 import time
 import wave
 
@@ -9,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from streamrec import Audio, AudioSource, Client, Play, Sound, Track
-from streamrec.simulation import Service
+from streamrec.simulation import GENRES, Service
 from streamrec.testing.stream import Stream
 from support.live import need
 
@@ -99,15 +100,14 @@ def test_playing_and_skipping_change_the_list(dashboard):
         assert dashboard.locator("#items .new").count() > 0
 
 
-def test_the_context_changes_the_list(dashboard, client):
+def test_the_context_changes_the_list(dashboard):
+    service = Service(60)
     dashboard.goto(dashboard.url + "#listener=listener-1")
-    firsts = set()
-    for activity in ("gym", "sleeping"):
-        dashboard.get_by_label("activity", exact=True).select_option(activity)
-        best = client.recommend("listener-1", context={"activity": activity}).items[0].title
-        expect(dashboard.locator("#items b").first).to_have_text(best)
-        firsts.add(best)
-    assert len(firsts) == 2
+    for genre in service.tastes["listener-1"]:
+        dashboard.get_by_label("activity", exact=True).select_option(GENRES[genre])
+        fitting = re.compile("|".join(t.title for t in service.tracks if genre in t.tags))
+        # Seven of the ten, since the hit of the day has a place in any list.
+        expect(dashboard.locator("#items b", has_text=fitting).nth(6)).to_be_visible()
 
 
 def test_a_clip_is_identified_and_a_bad_one_explained(dashboard, served, client):
