@@ -1,7 +1,5 @@
 """One recommender in the engine that workers run, with its faults raised instead of contained."""
 
-import io
-import time
 from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
@@ -9,22 +7,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamrec.engine.engine import Engine
 from streamrec.messages.analyses import FORMAT, Analysis
-from streamrec.messages.decoding import Decoder
-from streamrec.messages.events import Event
 from streamrec.messages.replies import Reply
-from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import Found, discover
 from streamrec.plugin.recommender import Recommender
 from streamrec.plugin.sound import Sound
 from streamrec.settings import Settings
 from streamrec.state.arrays import Array
-from streamrec.state.snapshot_format import read_snapshot, write_snapshot
 from streamrec.state.sounds import pack
+from streamrec.testing.driver import Driver, Message
 
 
-class Sandbox:
+class Sandbox(Driver):
     """`beside` names the installed recommenders that it asks, and `config` is its own."""
 
     def __init__(
@@ -34,10 +27,8 @@ class Sandbox:
         beside: Iterable[str] = (),
         config: Mapping[str, Any] | None = None,
     ) -> None:
-        self.kind, self.settings = kind, Settings(config={kind.name: dict(config or {})})
-        others = {name: discover(self.settings).recommenders[name] for name in beside}
-        self._found, self._uploads = Found(others | {kind.name: kind}), count()
-        self.engine = Engine(self.settings, found=self._found)
+        super().__init__([*beside, kind], Settings(config={kind.name: dict(config or {})}))
+        self.kind, self._uploads = kind, count()
         self._raise_faults()
 
     @property
@@ -45,11 +36,9 @@ class Sandbox:
         """The instance of the class under test."""
         return self.engine.host.guests[self.kind.name].recommender
 
-    def send(self, *events: Event | Analysis | dict[str, Any]) -> None:
+    def send(self, *events: Message) -> None:
         """Apply events, as structs or dicts. One without a time has the latest so far."""
-        decoder = Decoder[Event]()
-        batch = [decoder.convert(event) if isinstance(event, dict) else event for event in events]
-        for refusal in self.engine.apply(batch, time.time()):
+        for refusal in self.apply(events):
             raise AssertionError(f"event {refusal.place} was refused: {refusal.reason}")
         self._raise_faults()
 
@@ -63,7 +52,7 @@ class Sandbox:
         fields = {"id": "test", "user": user, "recommender": self.kind.name} | fields
         fields |= {} if clip is None else {"clip": {"data": b""}}
         findings = None if clip is None else self._findings(clip, "analyse_clip")
-        reply = self.engine.answer(Decoder(Request).convert(fields), time.time(), findings)
+        reply = self.answer(fields, findings)
         self._raise_faults()
         return reply
 
@@ -76,13 +65,9 @@ class Sandbox:
 
     def restart(self, *, rebuild: bool = False) -> None:
         """Go through a snapshot. With `rebuild`, start as a newly installed plugin does."""
-        state, file = self.engine.save(), io.BytesIO()
+        snapshot = self.snapshot(without=[self.kind.name] if rebuild else [])
         self._raise_faults()
-        if rebuild:
-            del state["host"][self.kind.name]
-        write_snapshot(file, state)
-        self.engine = Engine(self.settings, found=self._found)
-        self.engine.load(read_snapshot(file))
+        self.restore(snapshot)
         self._raise_faults()
 
     def dump(self) -> bytes:
