@@ -1,6 +1,9 @@
 """Arrays that grow with the stream."""
 
 import math
+import mmap
+import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,19 +12,31 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 LINE = 64  # bytes in a cache line
+# An array of LARGE bytes gets so much address space that it need never be copied: a copy would
+# stall the stream, and hold the array in memory twice.
+LARGE, VAST = 8 << 20, 64 << 30
+NO_RESERVE = 0x4000  # Linux's MAP_NORESERVE, which has a name only from Python 3.13
 
 
 def with_room(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Return zeros that `grown` can lengthen by half. The spare rows take no memory until used.
+    """Return zeros that `grown` can lengthen by half or more. Spare rows take no memory until used.
 
     They start on a cache line, so that a row of that size never straddles two.
     """
     rows = shape[0] + shape[0] // 2 + 16
-    memory = np.zeros(rows * _row_bytes(shape, np.dtype(dtype)) + LINE, np.uint8)
-    return _rows_of(memory, shape, dtype)
+    return _rows_of(_zeros(rows * _row_bytes(shape, np.dtype(dtype)) + LINE), shape, dtype)
 
 
-def capacity(array: Array) -> int:
+def _zeros(size: int) -> Array:
+    if size >= LARGE and sys.platform == "linux":
+        with suppress(OSError):  # address space may be rationed
+            memory = mmap.mmap(-1, size + VAST, mmap.MAP_PRIVATE | NO_RESERVE)
+            memory.madvise(mmap.MADV_HUGEPAGE)
+            return np.frombuffer(memory, np.uint8)
+    return np.zeros(size, np.uint8)
+
+
+def _capacity(array: Array) -> int:
     """Return how many rows `array` can grow to without a copy."""
     memory = array.base
     if not (isinstance(memory, np.ndarray) and memory.dtype == np.uint8 and memory.ndim == 1):
@@ -35,7 +50,7 @@ def grown(array: Array, length: int) -> Array:
     if length <= len(array):
         return array
     shape = (length, *array.shape[1:])
-    if length <= capacity(array):
+    if length <= _capacity(array):
         longer = _rows_of(array.base, shape, array.dtype)
         longer[len(array) :].reshape(-1).view(np.uint8).fill(0)
     else:

@@ -1,4 +1,4 @@
-"""The compiler for loops over arrays, and two tools for making them quick."""
+"""The compiler for loops over arrays, and tools for making them quick."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -47,6 +47,20 @@ def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
 # In a kernel, `prefetch(array, i)` starts loading row i into the cache, and doesn't wait for it.
 # Any index is safe. Models of many tracks spend most of their time waiting for memory.
 prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+
+
+def _copy_bytes(_typing: Any, source: Any, target: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        old = context.make_array(source)(context, builder, arguments[0])
+        new = context.make_array(target)(context, builder, arguments[1])
+        cgutils.raw_memmove(builder, new.data, old.data, old.nitems, old.itemsize)
+
+    return types.void(source, target), generate
+
+
+# In a kernel, `copy_bytes(source, target)` is C's memmove between contiguous arrays. They may
+# overlap, where a loop would go byte by byte and a slice assignment would make a second copy.
+copy_bytes: Callable[[Array, Array], None] = intrinsic(_copy_bytes)
 
 
 @kernel

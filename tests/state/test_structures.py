@@ -1,5 +1,6 @@
 import io
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -13,7 +14,6 @@ from streamrec.state.history import PLAY, ROW
 from streamrec.state.ids import Ids
 from streamrec.state.kernels import rough_log
 from streamrec.state.popularity import CHART_SIZE, MAIN, Popularity
-from streamrec.state.ragged import Ragged
 from streamrec.state.snapshot_format import DamagedSnapshot, read_snapshot, write_snapshot
 from streamrec.state.tally import keys_of, look_up, new_tally, place, top
 
@@ -27,22 +27,10 @@ def test_growing_keeps_the_rows_and_zeroes_the_rest():
     assert array[:, 0].tolist() == list(range(1, 200))
 
 
-@given(st.lists(st.tuples(st.booleans(), st.lists(st.integers(0, 5), max_size=40)), max_size=30))
-def test_ragged_acts_as_lists_do(steps):
-    ragged, lists = Ragged(np.int32), [[] for _ in range(6)]
-    ragged.grow(6)
-    for number, (replace, keys) in enumerate(steps, 1):
-        if replace and keys:
-            ragged[keys[0]] = lists[keys[0]] = [key + 1 for key in keys]
-        else:
-            ragged.append(np.array(keys, np.int32), [number] * len(keys))
-            for key in keys:
-                lists[key].append(number)
-    assert [ragged[key].tolist() for key in range(6)] == lists
-    assert np.count_nonzero(ragged.data) == sum(map(len, lists)), "old copies must be wiped"
-    values, owners = ragged.gather(np.array([4, 1], np.int32))
-    assert values.tolist() == lists[4] + lists[1]
-    assert owners.tolist() == [0] * len(lists[4]) + [1] * len(lists[1])
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lends the address space")
+def test_a_large_array_grows_where_it_is():
+    array = grown(np.zeros(0), 2_000_000)
+    assert np.shares_memory(array, grown(array, 8_000_000))
 
 
 @given(st.lists(st.integers(0, 2**31 - 1) | st.integers(0, 20)))
