@@ -22,7 +22,9 @@ _plugins: list[tuple[type[Recommender], Config]] = []
 
 def prepare(settings: Settings, niceness: int) -> None:
     """Set up a new pool process."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # its parent decides when it stops
+    # These may go to the whole process group. Dying of one would be blamed on the upload.
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.nice(niceness)
     _plugins[:] = [

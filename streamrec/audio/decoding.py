@@ -21,9 +21,15 @@ SURROUND_CHANNELS = 8
 
 # Containers only. Playlists and concat lists would have FFmpeg open other files and URLs.
 OPTIONS = {
-    "format_whitelist": "wav,w64,aiff,caf,flac,mp3,ogg,aac,mov,matroska,webm,asf,wv,ape",
+    "format_whitelist": (
+        "wav,w64,aiff,caf,flac,mp3,ogg,aac,amr,wv,ape,mov,matroska,webm,asf,avi,flv,mpeg,mpegts"
+    ),
     "protocol_whitelist": "none",
 }
+# These need state no length. FFmpeg then guesses one from the first packets' bit rate, which is
+# many times too long if they are silent.
+BARE_PACKETS = ("mp3", "aac")
+UNDECODABLE = "the file can't be decoded: it is not whole audio or video of a known kind"
 
 
 def bad_audio(cause: str) -> RequestError:
@@ -34,21 +40,35 @@ def decode(data: bytes, clip: bool = False) -> Sound:
     """Return an upload's whole sound, or the start of a clip's. Raise RequestError if it's bad."""
     if not data:
         raise bad_audio("the file is empty")
-    if not clip and is_cut_short(data):
-        raise bad_audio("the file is cut short")
+    if not clip:
+        checked_seconds(data)
     with opened(io.BytesIO(data)) as container:
-        declared = declared_seconds(container)
-        if not clip:
-            check_length(declared)
         samples = read_samples(container, CLIP_SECONDS if clip else LONGEST_SECONDS + 1)
-        exact_length = container.format.name != "mp3" and not container.streams.video
+        if not clip:
+            check_decoded(container, len(samples) / RATE)
     sound = Sound(np.nan_to_num(samples, copy=False, posinf=0, neginf=0).clip(-8, 8))
-    check_length(sound.seconds)
-    if not clip and exact_length and sound.seconds < 0.95 * declared - 0.5:
-        raise bad_audio(f"the file is cut short: {sound.seconds:.0f} s of {declared:.0f} s")
     if sound.seconds < SHORTEST_SECONDS:
         raise bad_audio(f"the sound lasts {sound.seconds:.2f} s; it needs at least a second")
     return sound
+
+
+def checked_seconds(data: bytes) -> float:
+    """Return an upload's length, without decoding it. Refuse one that is cut short or too long."""
+    if is_cut_short(data):
+        raise bad_audio("the file is cut short")
+    with opened(io.BytesIO(data)) as container:
+        _check_length(seconds := seconds_of(container))
+    return seconds
+
+
+def check_decoded(container: Any, seconds: float) -> None:
+    """Refuse an upload that came to too many seconds, or to fewer than it states."""
+    _check_length(seconds)
+    # A picture may outlast its sound.
+    if container.format.name not in BARE_PACKETS and not has_picture(container):
+        stated = seconds_of(container)
+        if seconds < 0.95 * stated - 0.5:
+            raise bad_audio(f"the file is cut short: {seconds:.0f} s of {stated:.0f} s")
 
 
 @contextmanager
@@ -58,10 +78,11 @@ def opened(file: IO[bytes]) -> Iterator[Any]:
         with _open(file) as container:
             if not container.streams.audio:
                 raise bad_audio("the file has no sound")
+            if not container.streams.best("audio"):
+                raise bad_audio(UNDECODABLE)
             yield container
     except (av.FFmpegError, OSError) as error:
-        cause = "it is not whole audio or video of a known kind"
-        raise bad_audio(f"the file can't be decoded: {cause} ({error.strerror})") from None
+        raise bad_audio(f"{UNDECODABLE} ({error.strerror})") from None
 
 
 def _open(file: IO[bytes]) -> Any:
@@ -83,12 +104,12 @@ def read_samples(container: Any, seconds: float) -> Array:
 
 
 def mono_frames(container: Any, rate: int) -> Iterator[Any]:
-    """Yield the sound as float frames. Like a player, it passes over a damaged packet."""
+    """Yield the sound as float frames. Like a player, it passes over a bad or empty packet."""
     resampler, shape = None, None
     for packet in container.demux(container.streams.best("audio")):
         try:
             frames = packet.decode()
-        except av.InvalidDataError:
+        except av.FFmpegError:
             continue
         for frame in frames:
             frame.pts = None
@@ -99,7 +120,9 @@ def mono_frames(container: Any, rate: int) -> Iterator[Any]:
                 resampler = av.AudioResampler("flt", "mono", rate, frame_size=rate)
             assert resampler
             yield from resampler.resample(frame)
-    yield from resampler.resample(None) if resampler else ()
+    if not resampler:
+        raise bad_audio("the file's sound is empty or can't be decoded")
+    yield from resampler.resample(None)
 
 
 def _averaged(frame: Any) -> Any:
@@ -111,11 +134,24 @@ def _averaged(frame: Any) -> Any:
     return mono
 
 
-def declared_seconds(container: Any) -> float:
-    """Return the length that the file's header states or implies, or 0."""
-    return float((container.duration or 0) / av.time_base)
+def seconds_of(container: Any) -> float:
+    """Return the sound's length, or 0 if it is unknown. This may read the container to its end."""
+    stream = container.streams.best("audio")
+    if container.format.name in BARE_PACKETS:
+        ticks = sum(packet.duration or 0 for packet in container.demux(stream))
+        return float(ticks * stream.time_base)
+    if stream.duration:
+        return float(stream.duration * stream.time_base)
+    # Matroska states when it ends, and a part of a live stream starts late.
+    return float(max((container.duration or 0) - (container.start_time or 0), 0) / av.time_base)
 
 
-def check_length(seconds: float) -> None:
+def has_picture(container: Any) -> bool:
+    """Cover art doesn't count."""
+    cover = av.stream.Disposition.attached_pic
+    return any(not stream.disposition & cover for stream in container.streams.video)
+
+
+def _check_length(seconds: float) -> None:
     if seconds > LONGEST_SECONDS:
         raise RequestError("too_large", f"the sound is longer than {LONGEST_SECONDS // 3600} hours")

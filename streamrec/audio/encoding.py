@@ -6,6 +6,7 @@ Each function raises RequestError, with the cause as its `message`, for a file t
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 
@@ -13,13 +14,14 @@ from streamrec.audio.decoding import (
     CLIP_SECONDS,
     LONGEST_SECONDS,
     bad_audio,
-    check_length,
-    declared_seconds,
+    check_decoded,
+    checked_seconds,
+    has_picture,
     mono_frames,
     opened,
+    seconds_of,
 )
 from streamrec.audio.sources import check_size
-from streamrec.audio.truncation import is_cut_short
 from streamrec.messages.replies import RequestError
 
 OPUS_RATE = 24_000  # the lowest of Opus's rates that holds all that plugins hear
@@ -46,15 +48,14 @@ def read_tags(path: Path) -> Tags:
         # Ogg keeps its tags with the stream; in other formats, the stream's name the stream.
         tagged = container.streams.best("audio") if container.format.name == "ogg" else container
         text = {key.lower(): value.strip() or None for key, value in tagged.metadata.items()}
-        cover = av.stream.Disposition.attached_pic
         return Tags(
             title=text.get("title"),
             artist=text.get("artist") or text.get("album_artist"),
             album=text.get("album"),
             genre=text.get("genre"),
             date=text.get("date"),
-            duration_ms=round(1000 * declared_seconds(container)) or None,
-            video=any(not stream.disposition & cover for stream in container.streams.video),
+            duration_ms=round(1000 * seconds_of(container)) or None,
+            video=has_picture(container),
         )
 
 
@@ -64,14 +65,12 @@ def fitted(path: Path, max_bytes: int) -> bytes:
     data = path.read_bytes()
     if len(data) <= max_bytes:
         return data
-    if is_cut_short(data):  # once encoded again, it would look whole
-        raise bad_audio("the file is cut short")
-    with opened(io.BytesIO(data)) as container:
-        seconds = declared_seconds(container)
-    check_length(seconds)
+    seconds = checked_seconds(data)
     bit_rate = min(BEST_BIT_RATE, HEADROOM * 8 * max_bytes / max(seconds, 1))
     while bit_rate >= WORST_BIT_RATE:  # more than once only if the header misstates the length
-        encoded = _as_opus(path, int(bit_rate), 0, LONGEST_SECONDS + 1)
+        with opened(io.BytesIO(data)) as source:
+            encoded, seconds = _as_opus(source, int(bit_rate), 0, LONGEST_SECONDS + 1)
+            check_decoded(source, seconds)  # once encoded again, a part would look whole
         if len(encoded) <= max_bytes:
             return encoded
         bit_rate *= HEADROOM * max_bytes / len(encoded)
@@ -80,12 +79,14 @@ def fitted(path: Path, max_bytes: int) -> bytes:
 
 def excerpt(path: Path, start: int = 0) -> bytes:
     """Return as much as a worker listens to of a clip or video, from `start` seconds, as Opus."""
-    return _as_opus(path, BEST_BIT_RATE, start, start + CLIP_SECONDS)
+    with path.open("rb") as file, opened(file) as source:
+        return _as_opus(source, BEST_BIT_RATE, start, start + CLIP_SECONDS)[0]
 
 
-def _as_opus(path: Path, bit_rate: int, start: int, end: int) -> bytes:
+def _as_opus(source: Any, bit_rate: int, start: int, end: int) -> tuple[bytes, float]:
+    """Return the sound from second `start` to `end`, and the second that it reached."""
     encoded, position = io.BytesIO(), 0
-    with path.open("rb") as file, opened(file) as source, av.open(encoded, "w", "ogg") as target:
+    with av.open(encoded, "w", "ogg") as target:
         options = {"vbr": "constrained", "compression_level": "3"}
         stream = target.add_stream("libopus", OPUS_RATE, options, layout="mono", bit_rate=bit_rate)
         first = start * OPUS_RATE  # frames last a second
@@ -99,4 +100,4 @@ def _as_opus(path: Path, bit_rate: int, start: int, end: int) -> bytes:
         if position <= first:
             raise bad_audio(f"the sound lasts only {position / OPUS_RATE:.1f} s")
         target.mux(stream.encode(None))
-    return encoded.getvalue()
+    return encoded.getvalue(), position / OPUS_RATE

@@ -1,6 +1,7 @@
 """Spotting a file that ends early, in the formats where FFmpeg just plays what is there."""
 
 import re
+import struct
 
 from streamrec.audio.ogg import ends_inside_a_page
 
@@ -13,7 +14,20 @@ def is_cut_short(data: bytes) -> bool:
         return len(data) < SLACK * int.from_bytes(data[4:8], "little") < SLACK * UNKNOWN_SIZE
     if data.startswith(b"OggS"):
         return ends_inside_a_page(data)
+    if data.startswith(b"ftyp", 4):
+        return _ends_inside_its_media(data)
     return len(data) < SLACK * _mp3_size(data)
+
+
+def _ends_inside_its_media(data: bytes) -> bool:
+    """An MP4 file is a row of boxes, each starting with its size and its name."""
+    end, name = 0, b""
+    while end + 16 <= len(data):
+        size, name, long_size = struct.unpack_from(">I4sQ", data, end)
+        if (size := long_size if size == 1 else size) < 8:  # it runs to the end of the file
+            return False
+        end += size
+    return name == b"mdat" and len(data) < SLACK * end
 
 
 def _mp3_size(data: bytes) -> int:

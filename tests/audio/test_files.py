@@ -2,6 +2,7 @@
 
 import re
 import struct
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from support.sounds import PICTURE, ffmpeg, part, write
 
 MUSIC = compose(2, 4)
 ENDINGS = ("wav", "flac", "mp3", "ogg", "opus", "m4a")
+VIDEO = ["-f", "lavfi", "-i", "color=size=32x32:duration=6"]  # it outlasts the sound
 
 
 def likeness(heard, music=MUSIC):
@@ -39,6 +41,7 @@ def refusal(data, clip=False):
     [
         *((ending, 48_000, 2, []) for ending in (*ENDINGS, "aiff", "aac", "wma")),
         *((ending, 48_000, 2, PICTURE) for ending in ("mp4", "mov", "webm", "mkv")),
+        *((ending, 44_100, 2, VIDEO) for ending in ("avi", "flv", "mpg", "ts")),
         ("wav", 8000, 1, ["-c:a", "pcm_u8"]),
         ("wav", 11_025, 3, ["-c:a", "pcm_f64le"]),
         ("wav", 192_000, 8, ["-c:a", "pcm_s24le"]),
@@ -53,7 +56,7 @@ def test_any_format_rate_and_channel_count(tmp_path, ending, rate, channels, arg
     path = write(tmp_path / f"a.{ending}", MUSIC, *arguments, "-ar", rate, "-ac", channels)
     sound = decode(path.read_bytes())
     assert sound.seconds == pytest.approx(4, abs=0.15) and likeness(sound.samples) > 0.9
-    assert read_tags(path).video == (arguments is PICTURE)
+    assert read_tags(path).video == (arguments in (PICTURE, VIDEO))
 
 
 @pytest.mark.parametrize("channels", [9, 16, 32])
@@ -81,6 +84,47 @@ def test_an_ogg_file_with_its_headers_twice(tmp_path):
 def test_a_truncated_upload_is_refused(tmp_path, ending):
     data = write(tmp_path / f"a.{ending}", MUSIC).read_bytes()
     assert re.match("bad_audio: .*(cut short|not whole)", refusal(data[: len(data) * 2 // 3]))
+
+
+def covered(path, samples, *arguments):
+    ffmpeg(*PICTURE[:4], "-frames:v", 1, cover := path.with_name("cover.png"))
+    art = "-i", cover, "-map", 0, "-map", 1, "-c:v", "copy", "-disposition:v", "attached_pic"
+    return write(path, samples, *art, *arguments)
+
+
+@pytest.mark.parametrize("ending", ["flac", "mp3", "m4a", "mp4"])
+def test_truncation_is_seen_behind_a_picture_and_before_encoding_again(tmp_path, ending):
+    path = tmp_path / f"a.{ending}"
+    make = partial(write, path, MUSIC, *VIDEO) if ending == "mp4" else partial(covered, path, MUSIC)
+    data = make("-movflags", "faststart").read_bytes()
+    assert decode(data).seconds == pytest.approx(4, abs=0.15)
+    path.write_bytes(data := data[: len(data) * 2 // 3])
+    assert "cut short" in refusal(data) and decode(data, clip=True).seconds > 1.5
+    with pytest.raises(RequestError, match="cut short"):
+        fitted(path, len(data) - 1)
+
+
+@pytest.mark.parametrize(
+    ("ending", "arguments"),
+    [("aac", []), ("mp3", ["-q:a", 0, "-write_xing", 0]), ("webm", ["-output_ts_offset", 3000])],
+)
+def test_the_length_is_right_after_silence_and_a_late_start(tmp_path, ending, arguments):
+    samples = np.concatenate([np.zeros(30 * RATE, MUSIC.dtype), MUSIC])
+    path = write(tmp_path / f"a.{ending}", samples, *arguments)
+    assert decode(path.read_bytes()).seconds == pytest.approx(34, abs=0.15)
+    assert read_tags(path).duration_ms == pytest.approx(34_000, abs=150)
+
+
+def test_an_ogg_file_that_ends_in_an_empty_packet_as_vlc_writes_it(tmp_path):
+    data = write(tmp_path / "a.ogg", MUSIC).read_bytes()
+    last = data[data.rindex(b"OggS\0") :]
+    page, checksum = last[:22] + bytes(4) + b"\1\0", 0
+    for byte in page:
+        checksum ^= byte << 24
+        for _ in range(8):
+            checksum = checksum << 1 ^ (0x104C11DB7 if checksum >> 31 else 0)
+    data += page[:22] + struct.pack("<I", checksum) + page[26:]
+    assert likeness(decode(data).samples) > 0.9
 
 
 @pytest.mark.parametrize("clip", [False, True])
@@ -125,8 +169,7 @@ def test_tags(tmp_path, ending):
 
 
 def test_cover_art_is_not_video(tmp_path):
-    ffmpeg(*PICTURE[:4], "-frames:v", 1, cover := tmp_path / "cover.png")
-    path = write(tmp_path / "a.mp3", MUSIC, "-i", cover, "-map", 0, "-map", 1)
+    path = covered(tmp_path / "a.mp3", MUSIC)
     assert b"PNG" in path.read_bytes() and not read_tags(path).video
 
 
