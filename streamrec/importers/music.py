@@ -16,9 +16,11 @@ from streamrec.messages.values import AudioSource
 from streamrec.settings import Settings
 
 # A damaged file with one of these endings is reported as bad audio, not passed over as unknown.
-SOUNDS = {".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav"}
+SOUNDS = {".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".wma"}
 ENVELOPE = 16 << 10  # bytes of a record that are kept for all but the sound
 LONGEST_TAG = 2000
+NUMBER_ONLY = re.compile(r"(audio ?)?track ?\d+", re.IGNORECASE)  # what rippers put for a title
+SAME_LENGTH = range(-2, 3)  # seconds by which two releases of one recording may differ
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,12 @@ class Song:
     source: Source
 
     def events(self, settings: Settings, enrolled: set[str]) -> tuple[Track, Audio] | Aside:
-        """Return the song's events, and add its id to those `enrolled`."""
-        from streamrec.audio.encoding import read_tags
+        """Return the song's events, and add its ids to those `enrolled`.
+
+        One with an earlier song's name is a copy if it is as long. Otherwise it is another
+        recording, such as a live one or a second "Allegro", and its length joins its id.
+        """
+        from streamrec.audio.encoding import fitted, read_tags
 
         try:
             with self.source.on_disk() as path:
@@ -37,16 +43,19 @@ class Song:
                 title, artist, album, genre = (
                     _clean(tag or "") for tag in (tags.title, tags.artist, tags.album, tags.genre)
                 )
-                tagged = bool(artist and title)
+                tagged = bool(artist and title) and not NUMBER_ONLY.fullmatch(title)
                 title = title or _clean(PurePath(self.source.name).stem)
-                # Many untagged files are called "Track 01", so their content tells them apart.
-                track = cells.song_id(artist, title if tagged else f"{title} {self._digest()}")
-                if track in enrolled:
+                # Many files are called "Track 01", so their content tells them apart.
+                name = title if tagged else f"{title} {self._digest()}"
+                seconds = (tags.duration_ms or 0) // 1000
+                if any(_timed_id(artist, name, seconds + off) in enrolled for off in SAME_LENGTH):
                     return Aside("duplicates")
-                sound = _sound(path, settings)
+                sound = AudioSource(data=fitted(path, _room(settings)))
         except (RequestError, OSError) as error:
             return Aside(_cause(error), bad=True)
-        enrolled.add(track)
+        plain, timed = cells.song_id(artist, name), _timed_id(artist, name, seconds)
+        track = timed if plain in enrolled else plain
+        enrolled |= {plain, timed}
         released = re.match(r"\d{4}(-\d\d){0,2}", tags.date or "", re.ASCII)
         description = Track(
             track,
@@ -100,6 +109,10 @@ def carried(event: Audio, folder: Path | None, settings: Settings) -> Audio | As
     if settings.audio_root:
         return event
     return Aside("`uri` names no file in this file's folder, and `audio_root` is not set", True)
+
+
+def _timed_id(artist: str, name: str, seconds: int) -> str:
+    return cells.song_id(artist, f"{name} ({seconds // 60}:{seconds % 60:02})")
 
 
 def _sound(path: Path, settings: Settings) -> AudioSource:

@@ -57,6 +57,15 @@ def test_a_folder_is_enrolled_with_its_tags_and_its_bytes(music):
     assert any("broken.mp3: " in line for line in result.said)
 
 
+def test_other_recordings_of_one_name_are_all_enrolled(tmp_path):
+    for number, seconds in enumerate([3, 9, 10]):
+        record(tmp_path / f"{number}.flac", seconds, title="Allegro", artist="Oda")
+        record(tmp_path / f"rip{number}.flac", title="Track 1", artist="Unknown artist")
+    ids = [sound.track for sound in imported(tmp_path).of("audio")]
+    assert ids[:2] == ["oda - allegro", "oda - allegro (0:09)"] and len(set(ids[2:])) == 3
+    assert all(name.startswith("unknown artist - track 1 ") for name in ids[2:])
+
+
 def test_a_video_is_enrolled_if_named(music):
     assert len(imported(music / "film.mp4").of("audio")) == 1
 
