@@ -62,7 +62,7 @@ def music():
     for clip in (False, True):
         analyse(as_wav(compose(0, 10)), clip)  # the imports, and the compiler
     files = sorted(path for path in Path(sys.argv[1]).rglob("*") if path.suffix in ENDINGS)
-    files = [path for path in files if path.stat().st_size > 100_000]
+    files = [path for path in files if not path.is_symlink() and path.stat().st_size > 100_000]
     chosen = rng.permutation(len(files))[: ENROLLED + UNKNOWN]
     return [analyse(files[number].read_bytes()) for number in chosen]
 

@@ -18,7 +18,7 @@ from streamrec.state.history import (
     steps_before,
 )
 from streamrec.state.ids import Ids, folded
-from streamrec.state.kernels import kernel, prefetch, prefetch_rows, rough_log
+from streamrec.state.kernels import free_kernel, kernel, prefetch, prefetch_rows, rough_log
 from streamrec.state.popularity import HORIZONS
 from streamrec.state.profile import SPAN, Profile
 from streamrec.state.ragged import LENGTH, START, Ragged, prefetch_lists
@@ -58,6 +58,7 @@ __all__ = [
     "State",
     "facts_of",
     "folded",
+    "free_kernel",
     "grown",
     "is_play",
     "kernel",

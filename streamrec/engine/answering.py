@@ -1,6 +1,8 @@
 """The way of a request: to a query, through a recommender and the rules, to a reply."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 from msgspec import UNSET
@@ -21,6 +23,8 @@ from streamrec.state.history import FIRST_RATING, RATING
 from streamrec.state.listener_details import Details
 from streamrec.state.state import State
 
+Clip = Mapping[str, bytes]  # what each recommender found in it
+
 _NO_DETAILS = Details()
 
 
@@ -28,7 +32,27 @@ class Answering:
     def __init__(self, state: State, host: Host, blend: Blend) -> None:
         self.state, self.host, self.blend = state, host, blend
 
-    def answer(self, request: Request, now: float, clip: Mapping[str, bytes] | None) -> Reply:
+    def answer(
+        self, request: Request, now: float, clip: Clip | None, searched: Mapping[str, Any] | None
+    ) -> Reply:
+        query, rules = self._query(request, now, clip)
+        if searched:
+            query.searched.update(searched)
+        with query:
+            return self._reply(query, self._list(query, rules))
+
+    def searches(self, request: Request, now: float, clip: Clip) -> dict[str, Callable[[], Any]]:
+        """Others than inline recommenders search on their own threads, which can be cut short."""
+        with self._query(request, now, clip)[0] as query:
+            return {
+                name: search
+                for name, guest in self.host.guests.items()
+                if guest.kind.inline and request.recommender in (name, BLEND)
+                if guest.implements("search_clip")
+                if (search := guest.ask(query, partial(guest.recommender.search_clip, query)))
+            }
+
+    def _query(self, request: Request, now: float, clip: Clip | None) -> tuple[Query, Rules]:
         self._check_recommender(request.recommender)
         listener = -1 if request.user is None else self.state.listeners.ids.find(request.user)
         details = self.state.listeners.details.get(listener, _NO_DETAILS)
@@ -44,10 +68,8 @@ class Answering:
         context |= request.context or {}
         device = request.device or details.device_at(situated_at)
         rules = Rules(request, self.state, listener, device, bar_heard=request.heard != "allow")
-        with Query(
-            request, self.state, listener, time, context, rules, self.host.recommend, clip
-        ) as query:
-            return self._reply(query, self._list(query, rules))
+        ask = self.host.recommend
+        return Query(request, self.state, listener, time, context, rules, ask, clip), rules
 
     def _list(self, query: Query, rules: Rules) -> Listing:
         request, listing = query.request, Listing(query, rules)

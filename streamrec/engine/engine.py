@@ -1,12 +1,13 @@
 """The one engine behind `worker`, `replay`, `evaluate` and the test kit."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from streamrec.engine.answering import Answering
+from streamrec.engine.answering import Answering, Clip
 from streamrec.engine.blend import Blend
 from streamrec.engine.export import export
 from streamrec.engine.ingest import Ingest
@@ -53,16 +54,18 @@ class Engine(Saved):
         return refusals
 
     def answer(
-        self, request: Request, received: float, clip: Mapping[str, bytes] | None = None
+        self,
+        request: Request,
+        received: float,
+        clip: Clip | None = None,
+        searched: Mapping[str, Any] | None = None,
     ) -> Reply:
         """Return the reply to a request, given its clip's analysis if it has one.
 
-        It changes nothing, and never raises.
+        It changes nothing, and never raises. It does any of the `searches` not in `searched`.
         """
         try:
-            reply = self._answering.answer(
-                request, received if self.live else self.ingest.latest, clip
-            )
+            reply = self._answering.answer(request, self._now(received), clip, searched)
         except RequestError as error:
             return error.reply(request.id, request.user)
         except Exception as error:
@@ -73,6 +76,14 @@ class Engine(Saved):
             reply.status = "degraded"
             reply.notes.insert(0, f"`after`: not yet reflected: {', '.join(missing[:5])}")
         return reply
+
+    def searches(
+        self, request: Request, received: float, clip: Clip
+    ) -> dict[str, Callable[[], Any]]:
+        """Return the slow work on a request's clip, by recommender. Any thread may do it."""
+        with suppress(Exception):  # `answer` meets the same fault, and reports it
+            return self._answering.searches(request, self._now(received), clip)
+        return {}
 
     def awaited(self, request: Request) -> list[str]:
         """Return the ids in the request's `after` whose events have not been applied."""
@@ -96,3 +107,6 @@ class Engine(Saved):
             "ignored_context_values": state.contexts.ignored,
             "plugins": self.host.reports(),
         }
+
+    def _now(self, received: float) -> float:
+        return received if self.live else self.ingest.latest

@@ -57,6 +57,7 @@ class Query:
         self.history = self._seed_history() if self.seeded else state.listeners.histories[listener]
         self.faults: dict[str, str] = {}  # by recommender; each makes the reply `degraded`
         self.answers: dict[str, Scores] = {}
+        self.searched: dict[str, Any] = {}  # by recommender: the results of `search_clip`
         self.open = True  # until the reply is made; an overdue plugin may outlast that
         self.lock = threading.RLock()
         self._ask, self._clip = ask, clip or {}

@@ -78,6 +78,14 @@ class Recommender(Saved):
         """Return scores by track id, track ids best first, or `Scores`. Change nothing."""
         raise NotImplementedError(f"{type(self).__name__} has no `recommend` method")
 
+    def search_clip(self, query: Query) -> Callable[[], Any]:
+        """Return the slow part of answering the query's clip. `searched` gives its result.
+
+        If the recommender is `inline`, a worker runs that part on a thread, and goes on learning
+        and answering meanwhile. So it must work on copies, or on what never changes.
+        """
+        return lambda: None
+
     def identify(self, query: Query) -> Match | None:
         """Return the track that is heard in the query's clip, if it is sure of one."""
         return None
@@ -92,6 +100,12 @@ class Recommender(Saved):
         `compute` must work on copies. Return False, and do nothing, while a refit is under way.
         """
         return self._refit(compute, install)
+
+    def searched(self, query: Query) -> Any:
+        """Return the result of `search_clip`'s work, doing it now unless that has been done."""
+        if self.name not in query.searched:
+            query.searched[self.name] = self.search_clip(query)()
+        return query.searched[self.name]
 
     def read_options(self, query: Query, kind: type[T]) -> T:
         """Return the request's options as `kind`, a `Config`, or end it with an error reply."""

@@ -30,6 +30,11 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(**_OPTIONS)(function))
 
 
+def free_kernel(function: F) -> F:
+    """Compile as `kernel` does, but let go of the GIL meanwhile: for long calls on a thread."""
+    return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
 def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         rows = context.make_array(array)(context, builder, arguments[0])

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from aiokafka.errors import MessageSizeTooLargeError
 
 from streamrec.audio.pool import Pool
+from streamrec.engine.answering import Clip
 from streamrec.engine.engine import Engine
 from streamrec.messages.decoding import BadMessage, Decoder
 from streamrec.messages.replies import Reply, RequestError
@@ -41,6 +43,7 @@ class Responder:
     ) -> None:
         self.engine, self.outbox, self._finish, self._crash = engine, outbox, finish, crash
         self.clips = Pool(engine.settings, 1)  # of its own, so that no clip waits behind uploads
+        self._searcher = ThreadPoolExecutor(1, "search")  # so that clips take one core at most
         self.router = Router(engine.settings)
         self._meters = meters
         self._decoder = Decoder(Request)
@@ -94,7 +97,15 @@ class Responder:
                     await asyncio.wait_for(applied, request.wait_ms / 1000)
             finally:
                 del self._waiting[applied]
-        return self.engine.answer(request, received, clip)
+        searched = await self._search(request, received, clip) if clip else None
+        return self.engine.answer(request, received, clip, searched)
+
+    async def _search(self, request: Request, received: float, clip: Clip) -> dict[str, Any]:
+        searched = {}
+        for name, search in self.engine.searches(request, received, clip).items():
+            with suppress(Exception):  # the engine then searches again, and contains any fault
+                searched[name] = await asyncio.wrap_future(self._searcher.submit(search))
+        return searched
 
     def wake(self) -> None:
         """Release the requests whose events have now been applied."""

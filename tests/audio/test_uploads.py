@@ -14,10 +14,11 @@ from support.live import Site, run, until
 from support.sounds import PICTURE, part, source, write
 
 SONGS = [compose(seed, 12) for seed in range(12)]
-FATAL_SECONDS = 7
+FATAL_SECONDS, STOPPED_SECONDS = 7, 8
 # It notes which worker analysed each upload, and dies as a decoder might on one kind of file.
 WITNESS = f"""
-import os, signal
+import os, signal, time
+from pathlib import Path
 from streamrec import Recommender, hookimpl
 
 class Witness(Recommender):
@@ -27,15 +28,36 @@ class Witness(Recommender):
     def analyse(cls, sound, config):
         if sound.seconds == {FATAL_SECONDS}:
             os.kill(os.getpid(), signal.SIGKILL)
+        if sound.seconds == {STOPPED_SECONDS}:  # as when a service manager stops the worker
+            os.kill(os.getpid(), signal.SIGTERM)
         with open(__file__ + ".log", "a") as log:
             print(os.getppid(), file=log)
 
     def recommend(self, query):
         return None
 
+class Searcher(Recommender):
+    name, inline = "searcher", True
+
+    @classmethod
+    def analyse_clip(cls, sound, config):
+        return {{}}
+
+    def search_clip(self, query):
+        def search():
+            Path(__file__ + ".begun").touch()
+            while not os.path.exists(__file__ + ".go"):
+                time.sleep(0.01)
+            return 1 / query.request.options["divisor"]
+
+        return search if query.options(self.name) else dict
+
+    def recommend(self, query):
+        return {{"t1": self.searched(query)}} if query.request.clip else None
+
 @hookimpl
 def streamrec_recommenders():
-    return [Witness]
+    return [Witness, Searcher]
 """
 OTHERS = "cb,cf,mrapp,cluster,sequence"
 
@@ -103,7 +125,7 @@ def test_the_latest_upload_wins_in_any_order(pair):
 
 
 def test_bad_uploads_and_a_crash_cost_only_themselves(pair):
-    (pair.folder / "good.wav").write_bytes(as_wav(SONGS[11]))
+    (pair.folder / "good.wav").write_bytes(as_wav(part(SONGS[11], 0, STOPPED_SECONDS)))
     bad = {
         "crashed": source(part(SONGS[0], 0, FATAL_SECONDS)),
         "cut short": source(as_wav(SONGS[0])[:200_000]),
@@ -122,6 +144,19 @@ def test_a_bad_clip_gets_an_error_and_silence_no_match(pair):
     error = pair.ask(clip=source(part(SONGS[0], 0, 0.5)))["error"]
     assert error["code"] == "bad_audio" and re.match("`clip`: .*a second", error["message"])
     assert named(pair, np.zeros_like(SONGS[0])) is None
+
+
+def test_other_requests_are_answered_during_a_search_and_its_fault_is_contained(pair):
+    fields = {"clip": source(part(SONGS[0], 0)), "recommender": "searcher"}
+    for divisor in (4, 0):
+        request = {"id": f"by{divisor}", "options": {"divisor": divisor}} | fields
+        pair.send("requests", request, partition=0)
+    until((pair.folder / "witness.py.begun").exists)
+    pair.send("requests", {"id": "meanwhile"}, partition=0)
+    assert pair.reply("meanwhile")["status"] == "ok"
+    (pair.folder / "witness.py.go").touch()
+    assert pair.reply("by4")["items"][0]["score"] == 0.25
+    assert pair.reply("by0")["notes"][0] == "searcher failed (ZeroDivisionError)"
 
 
 def test_the_identify_command(pair, tmp_path):

@@ -1,6 +1,7 @@
 """`gmm` on synthetic music."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import count
 
@@ -9,7 +10,9 @@ import numpy as np
 import pytest
 import soxr
 
+from streamrec import Sound
 from streamrec.audio.decoding import decode
+from streamrec.messages.requests import Request
 from streamrec.plugin.sound import RATE
 from streamrec.state.sounds import pack, unpack
 from streamrec.synthesis import STYLES, compose
@@ -115,7 +118,7 @@ def test_the_closed_set_methods_name_the_likeliest_track(box, method):
     assert named(box, part(song(40), 3), options=options) is not None
 
 
-@pytest.mark.parametrize("size", [1, 3, len(SEEDS)])
+@pytest.mark.parametrize("size", [1, 2, 5, len(SEEDS)])
 def test_what_is_not_enrolled_music_matches_nothing(speech, size):
     box = library(range(size))
     tones = [np.sin(2 * np.pi * hertz * TIME) for hertz in (110, 261.6, 440, 1000)]
@@ -151,6 +154,25 @@ def test_a_new_upload_replaces_the_old_through_a_restart_and_a_rebuild():
         names = [named(box, part(song(seed), 5)) for seed in (1, 13, 2, 11)]
         assert names == [None, "t1", None, "t11"]
         assert "t2" not in box.tracks(seeds=["t8"], count=20)
+
+
+@pytest.mark.parametrize("method", ["hashes", "gmm", "wavelet"])
+def test_a_search_on_another_thread_outlasts_uploads_and_is_not_repeated(method, monkeypatch):
+    box, fields = library(range(6)), {"recommender": "gmm", "options": {"method": method}}
+    request, samples = Request("r", clip={"data": b""}, **fields), part(song(2), 5)
+    clip = {"gmm": pack(Gmm.analyse_clip(Sound(samples), None))}
+    searches = box.engine.searches(request, 0, clip)
+    for seed in range(6, 18):  # enough to merge every segment that the search holds
+        enrol(box, f"t{seed}", seed)
+    with ThreadPoolExecutor(1) as thread:
+        searched = {name: thread.submit(search).result() for name, search in searches.items()}
+    box.send({"type": "track", "track": "t3", "available": False})
+    wanted = box.ask(clip=samples, **fields).match
+    monkeypatch.delattr(Gmm, "search_clip")
+    reply = box.engine.answer(request, 0, clip, searched)
+    assert (reply.status, reply.match.track) == ("ok", "t2")
+    assert reply.match.offset_ms == wanted.offset_ms
+    assert "t3" not in [item.track for item in reply.items]
 
 
 def test_findings_of_another_basis_are_not_used():

@@ -117,7 +117,7 @@ def test_the_index_votes_as_a_plain_count_whenever_its_merges_end(rng, late):
     for track, keys in standing.items():
         stored, asked = np.nonzero(keys[:, None] >> 32 == clip >> 32)
         plain[track] = Counter((keys[stored] - clip[asked]) // 4 * 4)
-    leaders = index.leaders([clip[:0], clip], 99)
+    leaders = index.view().leaders([clip[:0], clip], 9999, 99)
     assert {track for track, *_ in leaders} == {t for t, c in plain.items() if max(c.values()) > 1}
     for track, votes, offset, trial in leaders:
         assert votes == plain[track][offset] == max(plain[track].values()) and trial == 1

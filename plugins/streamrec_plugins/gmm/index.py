@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,27 @@ MOST_WASTE = 0.3  # the share of a segment that may belong to replaced uploads
 Refit = Callable[[Callable[[], Segment], Callable[[Segment], None]], bool]
 
 
+class View(NamedTuple):
+    """The index at one moment. Nothing in it changes, so any thread may search it."""
+
+    segments: tuple[Segment, ...]
+    tracks: Array
+
+    @property
+    def frames(self) -> int:
+        return sum(segment.frames for segment in self.segments)
+
+    def leaders(self, trials: Sequence[Array], common: int, count: int) -> list[list[int]]:
+        """Return the tracks with the most votes, each as [track, votes, offset, trial]."""
+        keys, starts = np.concatenate(trials), np.cumsum([0, *map(len, trials)])
+        tracks = self.tracks[np.concatenate([segment.uploads for segment in self.segments])]
+        rows = np.concatenate([segment.vote(keys, starts, common) for segment in self.segments])
+        standing = (tracks != GONE) & (rows[:, VOTES] > 0)
+        places = top(np.where(standing, rows[:, VOTES], -np.inf), count)
+        leaders: list[list[int]] = np.column_stack([tracks[places], rows[places]]).tolist()
+        return leaders
+
+
 class Index(Saved):
     """A new upload is a segment of its own, so it is found at once and moves no other."""
 
@@ -24,10 +45,6 @@ class Index(Saved):
         self.segments: list[Segment] = []
         self.tracks = np.zeros(0, np.int32)  # by upload, or GONE once it is replaced
         self._refit = refit
-
-    @property
-    def frames(self) -> int:
-        return sum(segment.frames for segment in self.segments)
 
     def add(self, track: int, keys: Array) -> None:
         upload = len(self.tracks)
@@ -39,14 +56,8 @@ class Index(Saved):
     def remove(self, track: int) -> None:
         self.tracks[self.tracks == track] = GONE
 
-    def leaders(self, trials: Sequence[Array], count: int) -> list[list[int]]:
-        """Return the tracks with the most votes, each as [track, votes, offset, trial]."""
-        tracks = self.tracks[np.concatenate([segment.uploads for segment in self.segments])]
-        rows = np.concatenate([segment.vote(trials) for segment in self.segments])
-        standing = (tracks != GONE) & (rows[:, VOTES] > 0)
-        places = top(np.where(standing, rows[:, VOTES], -np.inf), count)
-        leaders: list[list[int]] = np.column_stack([tracks[places], rows[places]]).tolist()
-        return leaders
+    def view(self) -> View:
+        return View(tuple(self.segments), self.tracks.copy())
 
     def save(self) -> dict[str, Any]:
         return {"tracks": self.tracks, "segments": [list(segment) for segment in self.segments]}

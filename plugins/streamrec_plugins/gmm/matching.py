@@ -12,7 +12,7 @@ import numpy as np
 
 from streamrec.toolkit import Array, Findings, kernel
 from streamrec_plugins.gmm.analysis import SALIENCE_STEP, WINDOW
-from streamrec_plugins.gmm.index import Index
+from streamrec_plugins.gmm.index import Index, View
 from streamrec_plugins.gmm.peaks import BINS, CLIP, FRAME_RATE, TRACK, pair_hashes
 from streamrec_plugins.gmm.segment import VOTE_BITS
 
@@ -29,12 +29,21 @@ _NEIGHBOURHOOD = np.add.outer(BINS * np.arange(-2, 3), np.arange(-1, 2)).ravel()
 SPEED_STEP = 0.003
 SPEEDS = tuple(1 + SPEED_STEP * step for step in range(-16, 17) if step)
 RETRIED_WINDOWS = 2
-# Which of a window's peaks are paired, and with how many partners. Every speed costs a search, so
-# in a large index they are tried with only the peaks that a track would keep.
-THOROUGH, RETRY, QUICK_RETRY = ("many", CLIP.partners), ("many", 8), ("few", TRACK.partners)
 LARGE_INDEX = 12 * 3600 * FRAME_RATE
 
 PeaksOf = Callable[[int], tuple[Array, Array]]
+
+
+class Effort(NamedTuple):
+    peaks: str  # which of a window's are paired
+    partners: int
+    common: int  # the most postings that a hash may have, to be counted
+
+
+# Every speed costs a search, so in a large index they are tried with only the peaks that a track
+# would keep, and their rarer hashes.
+THOROUGH, RETRY = Effort("many", CLIP.partners, 200), Effort("many", 8, 200)
+QUICK_RETRY = Effort("few", TRACK.partners, 40)
 
 
 class Candidate(NamedTuple):
@@ -60,7 +69,7 @@ class Recognition(NamedTuple):
         return 1 - math.exp2(-((self.lead / MARGIN) ** 2))
 
 
-def recognise(windows: list[Findings], index: Index, peaks_of: PeaksOf) -> Recognition | None:
+def recognise(windows: list[Findings], index: View, peaks_of: PeaksOf) -> Recognition | None:
     """Try each window as it is, the clearest first, and other speeds until it is sure."""
     best = Recognition([], 0.0)
     for window, candidates in _attempts(windows, index, peaks_of):
@@ -73,33 +82,33 @@ def recognise(windows: list[Findings], index: Index, peaks_of: PeaksOf) -> Recog
 def warm_up() -> None:
     frames, index = np.arange(0, 50, 5, dtype=np.int32), Index(lambda *_: False)
     index.add(0, pair_hashes(frames, frames, 1))
-    index.leaders([pair_hashes(frames, frames, 1)], 1)
+    index.view().leaders([pair_hashes(frames, frames, 1)], 1, 1)
     _verify(np.zeros((1, BINS), np.int8), frames, frames.astype(np.int16), 0, 1.0)
 
 
 def _attempts(
-    windows: list[Findings], index: Index, peaks_of: PeaksOf
+    windows: list[Findings], index: View, peaks_of: PeaksOf
 ) -> Iterator[tuple[Findings, list[Candidate]]]:
     tried = []
     for window in sorted(windows, key=lambda window: -window["clarity"]):
         tried.append((window, _candidates(window, (1.0,), THOROUGH, index, peaks_of)))
         yield tried[-1]
-    pairing = QUICK_RETRY if index.frames > LARGE_INDEX else RETRY
+    effort = QUICK_RETRY if index.frames > LARGE_INDEX else RETRY
     for window, unchanged in tried[:RETRIED_WINDOWS]:
-        yield window, unchanged + _candidates(window, SPEEDS, pairing, index, peaks_of)
+        yield window, unchanged + _candidates(window, SPEEDS, effort, index, peaks_of)
 
 
 def _candidates(
     window: Findings,
     speeds: Sequence[float],
-    pairing: tuple[str, int],
-    index: Index,
+    effort: Effort,
+    index: View,
     peaks_of: PeaksOf,
 ) -> list[Candidate]:
-    (frames, bins), partners = window[pairing[0]], pairing[1]
-    trials = [_hashes_at(speed, frames, bins, partners) for speed in speeds]
+    frames, bins = window[effort.peaks]
+    trials = [_hashes_at(speed, frames, bins, effort.partners) for speed in speeds]
     candidates = []
-    for track, votes, offset, trial in index.leaders(trials, CANDIDATES):
+    for track, votes, offset, trial in index.leaders(trials, effort.common, CANDIDATES):
         speed = speeds[trial]
         fit, offset, points = _verify(window["salience"], *peaks_of(track), offset, speed)
         score = SALIENCE_STEP * fit + VOTE_WEIGHT * math.sqrt(votes)

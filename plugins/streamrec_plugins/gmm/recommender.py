@@ -1,5 +1,7 @@
 """The plugin: enrolling tracks, naming a clip's track, and listing what sounds alike."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ from streamrec import Config, Query, Recommender, Scores, Sound
 from streamrec.toolkit import Array, Findings, Match, top
 from streamrec_plugins.gmm import analysis, matching, sketches
 from streamrec_plugins.gmm.basis import VERSION
-from streamrec_plugins.gmm.index import Index
+from streamrec_plugins.gmm.index import Index, View
 from streamrec_plugins.gmm.mixture import log_likelihoods
 from streamrec_plugins.gmm.peaks import TRACK, pair_hashes
 
@@ -25,8 +27,9 @@ class Options(Config):
 class Hearing(NamedTuple):
     """What was made of a clip."""
 
-    match: Match | None
-    scores: Scores | None
+    named: tuple[tuple[int, int], ...] = ()  # copies of one recording, with offsets in ms
+    confidence: float = 0.0
+    alike: Scores | None = None  # or none, if the list is to be of tracks like the one named
 
 
 class Gmm(Recommender):
@@ -67,13 +70,28 @@ class Gmm(Recommender):
 
     def recommend(self, query: Query) -> Scores | None:
         if query.request.clip:
-            return self._hear(query).scores
+            return self._like_clip(query, self.searched(query))
         if query.request.options:
             self.read_options(query, Options)
         return self._like_profile(query) if len(self.sketches) else None
 
+    def search_clip(self, query: Query) -> Callable[[], Hearing]:
+        method, clip = self.read_options(query, Options).method, query.clip(self.name)
+        if not clip or not len(self.sketches):
+            return Hearing
+        direction = self.sketches.unit(clip["sketch"])
+        if method == "hashes":
+            near = self._nearest(query, direction, query.width(RESCORED))
+            return partial(self._by_hashes, clip, self.index.view(), near)
+        tracks = self.sketches.tracks[top(self.sketches.cosines(direction), CLOSED_SET)]
+        return partial(self._by_mixtures, clip, method, tracks)
+
     def identify(self, query: Query) -> Match | None:
-        return self._hear(query).match
+        hearing: Hearing = self.searched(query)
+        if not hearing.named:
+            return None
+        track, offset_ms = self._best_copy(hearing)
+        return Match(query.catalogue.ids.names[track], round(hearing.confidence, 3), offset_ms)
 
     def _like_profile(self, query: Query) -> Scores | None:
         profile, known = query.profile, self.sketches
@@ -86,7 +104,7 @@ class Gmm(Recommender):
             if not len(liked):
                 return "your kind of sound"
             nearest = liked[known.cosines(known.of(track), liked).argmax()]
-            return f"sounds like {self._title(int(nearest))}"
+            return f"sounds like {query.catalogue.title(int(nearest))}"
 
         scores = self._nearest(query, direction, query.width(WIDTH))
         scores.reason = reason
@@ -100,52 +118,42 @@ class Gmm(Recommender):
             return query.best(tracks, self.sketches.cosines(direction, tracks), count)
         return query.best(self.sketches.tracks, self.sketches.cosines(direction), count)
 
-    def _hear(self, query: Query) -> Hearing:
-        if self.name not in query.memo:
-            method, clip = self.read_options(query, Options).method, query.clip(self.name)
-            if not clip or not len(self.sketches):
-                query.memo[self.name] = Hearing(None, None)
-            elif method == "hashes":
-                query.memo[self.name] = self._by_hashes(query, clip)
-            else:
-                query.memo[self.name] = self._by_mixtures(query, clip, method)
-        hearing: Hearing = query.memo[self.name]
-        return hearing
-
-    def _by_hashes(self, query: Query, clip: Findings) -> Hearing:
-        found = matching.recognise(clip["windows"], self.index, self._peaks)
-        if found is None:
-            return Hearing(None, self._like_clip(query, clip))
-        best = min(found.copies, key=lambda copy: bool(query.catalogue.withdrawn[copy.track]))
-        name = query.catalogue.ids.names[best.track]
+    def _like_clip(self, query: Query, hearing: Hearing) -> Scores | None:
+        count = query.width(RESCORED)
+        if hearing.alike is not None:
+            scores = query.best(hearing.alike.tracks, hearing.alike.values, count)
+            scores.reason = lambda _: "sounds like the clip"
+            return scores
+        if not hearing.named:
+            return None
         # The whole track, with no talking over it, says more than the clip does.
-        scores = self._nearest(
-            query, self.sketches.of(best.track), query.width(RESCORED) + len(found.copies)
-        )
+        best, copies = self._best_copy(hearing)[0], [track for track, _ in hearing.named]
+        scores = self._nearest(query, self.sketches.of(best), count + len(copies))
         if query.candidates is None:
-            others = ~np.isin(scores.tracks, [copy.track for copy in found.copies])
+            others = ~np.isin(scores.tracks, copies)
             scores = Scores(scores.tracks[others], scores.values[others])
-        scores.reason = lambda _: f"sounds like {self._title(best.track)}"
-        return Hearing(Match(name, round(found.confidence, 3), best.offset_ms), scores)
+        scores.reason = lambda _: f"sounds like {query.catalogue.title(best)}"
+        return scores
 
-    def _like_clip(self, query: Query, clip: Findings) -> Scores:
-        """Sketches choose the tracks, and share the ranking with the wavelet mixtures."""
-        near = self._nearest(query, self.sketches.unit(clip["sketch"]), query.width(RESCORED))
+    def _best_copy(self, hearing: Hearing) -> tuple[int, int]:
+        return min(hearing.named, key=lambda copy: bool(self.state.catalogue.withdrawn[copy[0]]))
+
+    def _by_hashes(self, clip: Findings, index: View, near: Scores) -> Hearing:
+        """With no match, sketches and wavelet mixtures share the ranking of the `near` tracks."""
+        if found := matching.recognise(clip["windows"], index, self._peaks):
+            return Hearing(tuple((c.track, c.offset_ms) for c in found.copies), found.confidence)
         values = near.values.copy()
         if len(head := near.tracks[:CLOSED_SET]) > 1:
             ranks = self._likelihoods(head, clip, "wavelet").argsort().argsort()
             values[: len(head)] += 2 * values.std() * ranks / len(head)
-        return _of_clip(query.best(near.tracks, values, len(values)))
+        return Hearing(alike=Scores(near.tracks, values))
 
-    def _by_mixtures(self, query: Query, clip: Findings, method: str) -> Hearing:
+    def _by_mixtures(self, clip: Findings, method: str, tracks: Array) -> Hearing:
         """The paper's closed-set answer: the likeliest track, however unlikely."""
-        cosines = self.sketches.cosines(self.sketches.unit(clip["sketch"]))
-        tracks = self.sketches.tracks[top(cosines, CLOSED_SET)]
         likelihoods = self._likelihoods(tracks, clip, method)
         odds = np.exp(LIKELIHOOD_SCALE * (likelihoods - likelihoods.max()), dtype=float)
-        name = query.catalogue.ids.names[tracks[odds.argmax()]]
-        scores = _of_clip(query.best(tracks, likelihoods, query.width(RESCORED)))
-        return Hearing(Match(name, round(float(1 / odds.sum()), 3), 0), scores)
+        named = ((int(tracks[odds.argmax()]), 0),)
+        return Hearing(named, float(1 / odds.sum()), Scores(tracks, likelihoods))
 
     def _likelihoods(self, tracks: Array, clip: Findings, method: str) -> Array:
         return log_likelihoods((self._findings(t)[method] for t in tracks.tolist()), clip[method])
@@ -155,15 +163,7 @@ class Gmm(Recommender):
         return findings["frames"], findings["bins"]
 
     def _findings(self, track: int) -> Findings:
-        findings = self.state.sounds.findings(track, self.name)
-        assert findings, "only enrolled tracks are asked for"
-        return findings
-
-    def _title(self, track: int) -> str:
-        catalogue = self.state.catalogue
-        return catalogue[track].title or catalogue.ids.names[track]
-
-
-def _of_clip(scores: Scores) -> Scores:
-    scores.reason = lambda _: "sounds like the clip"
-    return scores
+        """Any thread may read these, since an upload's findings are replaced whole."""
+        if findings := self.state.sounds.findings(track, self.name):
+            return findings
+        raise LookupError("silence has replaced the track's sound since the search began")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.toolkit import Array, kernel
+from streamrec.toolkit import Array, free_kernel, kernel, prefetch
 from streamrec_plugins.gmm.peaks import HASH_BITS
 
 PLACE_BITS = 23
@@ -13,7 +13,7 @@ MOST_FRAMES = 1 << PLACE_BITS  # 54 hours
 LEAD = 512  # empty frames before each track, for a clip that starts before it does
 VOTE_BITS = 2  # offsets are counted in bins of four frames
 BUCKET = 8  # postings in an average bucket
-COMMON = 200  # a bucket with more postings says little, and would take most of the time
+AHEAD = 24  # hashes whose postings are being fetched from memory
 
 VOTES, OFFSET, TRIAL = range(3)
 
@@ -61,17 +61,14 @@ class Segment(NamedTuple):
     def lengths(self) -> Array:
         return np.diff(self.bounds)
 
-    def vote(self, trials: Sequence[Array]) -> Array:
+    def vote(self, keys: Array, starts: Array, common: int) -> Array:
         """Return a row for each upload: its most votes, and the offset and trial that got them.
 
-        A trial is the hashes of the clip at one speed.
+        Trial `i` is `keys[starts[i] : starts[i + 1]]`: the hashes of the clip at one speed.
+        A bucket of over `common` postings says little and would take most of the time.
         """
-        owners = np.repeat(np.arange(len(self.uploads), dtype=np.int32), self.lengths // LEAD)
         best = np.zeros((len(self.uploads), 3), np.int64)
-        counts, low_bits = np.zeros(self.frames >> VOTE_BITS, np.uint8), self._low_bits
-        for trial, keys in enumerate(trials):
-            cells = _cells(self.buckets, self.postings, low_bits, keys)
-            _count(cells, counts, owners, trial, best)
+        _vote(self.buckets, self.postings, self._low_bits, self.bounds, keys, starts, common, best)
         best[:, OFFSET] -= self.bounds[:-1] + LEAD
         return best
 
@@ -95,23 +92,47 @@ class Segment(NamedTuple):
         return cls(uploads.astype(np.int32), bounds, buckets.astype(np.int32), postings)
 
 
+@free_kernel
+def _vote(
+    buckets: Array,
+    postings: Array,
+    low_bits: int,
+    bounds: Array,
+    keys: Array,
+    starts: Array,
+    common: int,
+    best: Array,
+) -> None:
+    """All trials are one call, since a thread may wait milliseconds to get the GIL back."""
+    owners = np.empty(bounds[-1] // LEAD, np.int32)
+    for slot in range(len(best)):
+        owners[bounds[slot] // LEAD : bounds[slot + 1] // LEAD] = slot
+    counts = np.zeros(bounds[-1] >> VOTE_BITS, np.uint8)
+    for trial in range(len(starts) - 1):
+        own = keys[starts[trial] : starts[trial + 1]]
+        _count(_cells(buckets, postings, low_bits, own, common), counts, owners, trial, best)
+
+
 @kernel
-def _cells(buckets: Array, postings: Array, low_bits: int, keys: Array) -> Array:
+def _cells(buckets: Array, postings: Array, low_bits: int, keys: Array, common: int) -> Array:
     """Return, for each posting with one of the hashes, the bin of the offset that it implies."""
-    # Short loops with no branches let the processor wait for many cache misses at once.
-    spans, total = np.empty((len(keys), 3), np.int64), 0
+    # A short loop with no branches lets the processor wait for many cache misses at once.
+    # Unsigned indices spare numba's test for negative ones.
+    spans, total = np.zeros((len(keys) + AHEAD, 2), np.uint32), 0
     for i in range(len(keys)):
         bucket = keys[i] >> (32 + low_bits)
-        spans[i, 0], spans[i, 1] = buckets[bucket], buckets[bucket + 1]
-        spans[i, 1] = spans[i, 1] if spans[i, 1] - spans[i, 0] <= COMMON else spans[i, 0]
-        total += spans[i, 1] - spans[i, 0]
-    for i in range(len(keys) if total else 0):
-        spans[i, 2] = postings[min(spans[i, 0], len(postings) - 1)]
-    cells, count = np.empty(total + 1, np.int32), 0
+        start, end = buckets[bucket], buckets[bucket + 1]
+        size = end - start if end - start <= common else 0
+        spans[i, 0], spans[i, 1] = start, start + size
+        total += size
+    cells, count = np.empty(total + 1, np.uint32), 0
     for i in range(len(keys)):
+        prefetch(postings, spans[i + AHEAD, 0])
+        prefetch(postings, spans[i + AHEAD, 1])
         low, frame = keys[i] >> 32 & ((1 << low_bits) - 1), keys[i] & 0xFFFFFFFF
-        for posting in postings[spans[i, 0] : spans[i, 1]]:
-            cells[count] = ((posting & (MOST_FRAMES - 1)) - frame) >> VOTE_BITS
+        for at in range(spans[i, 0], spans[i, 1]):
+            posting = postings[np.uint64(at)]
+            cells[np.uint64(count)] = ((posting & (MOST_FRAMES - 1)) - frame) >> VOTE_BITS
             count += posting >> PLACE_BITS == low
     return cells[:count]
 
@@ -119,12 +140,15 @@ def _cells(buckets: Array, postings: Array, low_bits: int, keys: Array) -> Array
 @kernel
 def _count(cells: Array, counts: Array, owners: Array, trial: int, best: Array) -> None:
     """Raise `best` where this trial does better. `counts` is all zeros before and after."""
+    repeated, count = np.empty(len(cells), np.uint32), 0
     for cell in cells:
         counts[cell] = min(counts[cell] + 1, 255)
+        repeated[np.uint64(count)] = cell
+        count += counts[cell] == 2
+    for cell in repeated[:count]:
+        slot = owners[(cell << VOTE_BITS) // LEAD]
+        if counts[cell] > best[slot, VOTES]:
+            best[slot, VOTES], best[slot, TRIAL] = counts[cell], trial
+            best[slot, OFFSET] = cell << VOTE_BITS
     for cell in cells:
-        votes, counts[cell] = counts[cell], 0
-        if votes > 1:
-            slot = owners[(cell << VOTE_BITS) // LEAD]
-            if votes > best[slot, VOTES]:
-                best[slot, VOTES], best[slot, TRIAL] = votes, trial
-                best[slot, OFFSET] = cell << VOTE_BITS
+        counts[cell] = 0

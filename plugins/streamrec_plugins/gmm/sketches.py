@@ -66,8 +66,9 @@ class Sketches(Saved):
         return sketched
 
     def of(self, track: int) -> Array:
-        unit: Array = self.units[self.rows[track] - 1]
-        return unit
+        """Return a track's unit vector, or zeros if it has lost its sketch."""
+        row = self.rows[track]
+        return self.units[row - 1] if row else np.zeros(SIZE, np.int8)
 
 
 def warm_up() -> None:
