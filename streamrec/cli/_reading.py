@@ -49,7 +49,7 @@ Timezone = Annotated[
 ]
 Dates = Annotated[DateOrder | None, Option(help="How to read 03/04/2024.")]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of text files, such as cp1252. [default: detected]")
+    str | None, Option(metavar="NAME", help="Of tables not in Unicode, such as cp1252.")
 ]
 
 

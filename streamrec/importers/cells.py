@@ -13,11 +13,16 @@ from streamrec.importers.tables import LIST
 from streamrec.messages.values import MAX_ID
 
 MISSING = {"", "-", "--", "\\n", "na", "n/a", "#n/a", "nan", "nat", "none", "null"}
+NO_NAME = {"\\n", "n/a", "#n/a", "nan", "null"}  # among tags and attributes, where NA is Namibia
 FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai"), True)
 FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"), False)
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.' ])\d{3})(?:\1\d{3})*(?!\1)([.,]\d+)?")
 CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:\.\d+)?)")
 CONTROLS = re.compile(r"[\x00-\x1e\x7f\xa0\ufeff]+")
+ROUNDED = re.compile(r"\d([.,]\d{1,6})?E\+\d\d")  # what a spreadsheet makes of a long number
+LOST_DIGITS = "has lost its last digits; save the column in full"
+# Not 02139, which is a postcode, nor 1,200, which may be two numbers.
+PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14}(?!,\d{3}$))([.,]\d+)?([eE][+-]\d\d?)?", re.ASCII)
 LONGEST_MS = 1e10
 # A bare length is in seconds below this: few tracks last three hours, or under ten seconds.
 MILLISECONDS_FROM = 10_000
@@ -27,11 +32,11 @@ PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", 
 
 def text(cell: str) -> str:
     if cell.isascii() and cell.isprintable():
-        return cell.strip()
+        return "" if cell == "\\N" else cell.strip()  # a database's NULL
     try:
         cell.encode()
     except UnicodeError:
-        raise ValueError("is in another encoding than the rest; try --encoding") from None
+        raise ValueError("has bytes that are not text in the file's encoding") from None
     return unicodedata.normalize("NFC", CONTROLS.sub(" ", cell)).strip()
 
 
@@ -39,6 +44,8 @@ def identifier(cell: str) -> str:
     name = text(cell)
     if not 0 < len(name) <= MAX_ID:
         raise ValueError(f"is longer than {MAX_ID} characters" if name else "is empty")
+    if ROUNDED.fullmatch(name):
+        raise ValueError(LOST_DIGITS)
     # A spreadsheet or pandas writes 42 as 42.0 once its column has an empty cell.
     return name[:-2] if name.endswith(".0") and name[:-2].isdecimal() else name
 
@@ -88,6 +95,8 @@ def milliseconds(cell: str, unit: float | None = 1) -> float:
     """Return a length written like `3:45`, or as a number of `unit` milliseconds."""
     if ":" in cell and (clock := CLOCK.fullmatch(cell.strip())):
         hours, minutes, seconds = map(float, clock.groups("0"))
+        if unit is None and hours and not seconds:  # a spreadsheet takes 3:45 for 03:45:00
+            hours, minutes, seconds = 0, hours, minutes
         length = 1000 * (3600 * hours + 60 * minutes + seconds)
     else:
         length = number(cell, whole=unit == 1)
@@ -108,7 +117,8 @@ def flag(cell: str) -> bool | None:
 
 def names(cell: str) -> tuple[str, ...] | None:
     """Split tags or countries, as in `rock|pop`, `rock; pop` or `['rock', 'pop']`."""
-    cell = text(cell)
+    if (cell := text(cell)).lower() in NO_NAME:
+        return None
     if cell.startswith("[") and cell.endswith("]"):
         parts = [part.strip(" '\"") for part in cell[1:-1].split(",")]
     else:
@@ -116,9 +126,13 @@ def names(cell: str) -> tuple[str, ...] | None:
     return tuple(p for p in map(str.strip, parts) if p and p != "(no genres listed)") or None
 
 
-def attribute(cell: str) -> str | int | float | tuple[str, ...]:
-    """Return a number only where that loses nothing, so that the postcode 02139 stays text."""
+def attribute(cell: str) -> str | bool | int | float | tuple[str, ...] | None:
+    """Return a number or a flag only where the cell can be nothing else."""
     value = text(cell)
-    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", value, re.ASCII):
-        return float(value) if "." in value else int(value)
+    if PLAIN_NUMBER.fullmatch(value):
+        return int(value) if value.lstrip("-").isdecimal() else float(value.replace(",", "."))
+    if value.lower() in ("true", "false"):
+        return flag(value)
+    if not value or value.lower() in NO_NAME:
+        return None
     return tuple(value.split(LIST)) if LIST in value else value

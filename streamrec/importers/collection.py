@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from streamrec.importers.music import Song, carried
 from streamrec.importers.options import Options, Unrecognised
 from streamrec.importers.reading import TableReader
 from streamrec.importers.recognition import recognise
-from streamrec.importers.records import Json, Placed
+from streamrec.importers.records import RECORDS, Json, Placed
 from streamrec.importers.sources import sources_of
 from streamrec.importers.tables import Table
 from streamrec.importers.tally import Aside, Place, Tally
@@ -52,9 +53,14 @@ class Collection(ExitStack):
         for path in paths:
             self._find(path)
         self._check_chosen_columns()
+        options = self.options
+        if any("user" in layout.fields and not table.personal for table, layout in self.tables):
+            options = replace(options, stand_in=None)  # it would be one more among real listeners
         for table, layout in self.tables:
+            if table.presumed:
+                table.presumed.verify()
             self.tally.say(f"{table.name}: {_account(table, layout)}")
-            reader = TableReader(table, layout, self.options, self.settings, self.ledger)
+            reader = TableReader(table, layout, options, self.settings, self.ledger)
             for rows in reader.read(self.tally):
                 advance(rows)
         self.tally.left_out["duplicates"] += self.ledger.close()
@@ -118,8 +124,8 @@ class Collection(ExitStack):
                     passed.append(source.name)
         if any(table.personal for table, _ in tables):
             # The rest of a service's export is the account: addresses, payments and searches.
-            passed += [table.name for table, _ in tables if table.kind == "JSON records"]
-            tables = [pair for pair in tables if pair[0].kind != "JSON records"]
+            passed += [table.name for table, _ in tables if table.kind == RECORDS]
+            tables = [pair for pair in tables if pair[0].kind != RECORDS]
         self.tables += tables
         if passed:
             names = ", ".join(Path(name).name for name in passed[:NAMED_WHEN_PASSED_OVER])
@@ -134,12 +140,13 @@ class Collection(ExitStack):
             for field, column in self.options.columns.items()
             if not table.personal and (key(column) in keys or column.isdecimal())
         }
-        return layout_of(table.name, table.header, chosen)
+        return layout_of(table, chosen)
 
     def _check_chosen_columns(self) -> None:
         keys = {"", *(key(column) for table, _ in self.tables for column in table.header)}
+        widest = max((len(table.header) for table, _ in self.tables), default=0)
         for field, column in self.options.columns.items():
-            if key(column) not in keys and not column.isdecimal():
+            if key(column) not in keys and not (column.isdecimal() and 0 < int(column) <= widest):
                 raise StreamrecError(f"--map {field}={column}: no file has such a column.")
 
     def _enrolled(self) -> Iterator[tuple[Place, list[Event]]]:
@@ -188,4 +195,5 @@ def _account(table: Table, layout: Layout) -> str:
     if layout.holds == "listens" and not {"time", "end_time"} & layout.fields.keys():
         fields += " and no time"
     unused = [c.strip() for place, c in enumerate(table.header) if place not in used and key(c)]
-    return f"{table.kind}, with {fields}" + (f"; unused: {', '.join(unused)}" if unused else "")
+    kind = table.kind if layout.holds == "listens" else f"{table.kind} ({layout.holds})"
+    return f"{kind}, with {fields}" + (f"; unused: {', '.join(unused)}" if unused else "")

@@ -6,18 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from streamrec.errors import StreamrecError
 from streamrec.importers.options import Unrecognised
+from streamrec.importers.tables import Table
 
 # Each field's names, likeliest first, in lower case and without spaces or punctuation.
 _NAMES = {
     "user": "userid user listenerid listener uid customerid accountid memberid profileid username",
     "track": "trackid itemid songid movieid recordingid contentid mediaid item",
     "title": "title tracktitle songtitle trackname songname song name track",
-    "artist": "artist artistname artists artistnames trackartist performer band albumartist",
-    "album": "album albumname albumtitle releasename",
+    "artist": "artist artistname artists artistnames trackartist trackartists performer band "
+    "albumartist",
+    "album": "album albumname albumtitle releasename trackalbumname",
     "time": "uts playedat listenedat ratedat startedat starttime timestamp ts datetime eventtime "
     "unixtime epoch timestampms utctime dateplayed playdate time date when createdat lastplayed",
-    "end_time": "endtime endedat finishedat",
+    "end_time": "endtime endtimeutc endedat finishedat",
     "played_ms": "playedms msplayed playms listenedms mslistened millisecondsplayed playtimems "
     "playdurationms playdurationmilliseconds",
     "played_seconds": "playedseconds secondsplayed playeds playedsec listenedseconds "
@@ -37,14 +40,25 @@ _NAMES = {
     "timezone": "timezone tz",
 }
 FIELDS = {field: names.split() for field, names in _NAMES.items()}
+_ACTIONS = {
+    "play": "play played listen listened scrobble stream complete completed",
+    "skip": "skip skipped",
+    "rate": "rate rated rating",
+    "like": "like liked love loved favorite favourite thumbsup",
+    "dislike": "dislike disliked ban thumbsdown",
+}
+ACTIONS = {word: action for action, words in _ACTIONS.items() for word in words.split()}
 CONTEXTS = ("activity", "place", "weather", "mood", "daytime")
 PERSONAL = ("age", "gender", "sex", "country", "city", "occupation", "language", "birthyear")
-PRIVATE = re.compile(r"mail|passw|token|secret|^ip$|ipaddr|useragent|phone|address")
+SECRET = re.compile(r"mail|passw|token|secret|^ip$|ipaddr|useragent")
+# What tells who a listener is or how to reach them, and nothing of their taste.
+PRIVATE = re.compile(rf"{SECRET.pattern}|phone|mobile|address|name$|birthda|ofbirth|iban|card")
 TIMELY = re.compile(r"(?i:(?<![a-z])(time|date|timestamp|played.?at)(?![a-z]))|Time\b|Date\b")
 PREFIXED = re.compile(r"(context|attributes)[._ :]+(.+)", re.IGNORECASE)
 OF_A_LISTEN = {"time", "end_time", "played_ms", "played_seconds", "skipped", "rating", "liked"}
 OF_A_TRACK = {"title", "artist", "album", "tags", "released", "explicit", "countries", "available"}
 OF_A_TRACK |= {"track", "duration", "duration_ms", "duration_seconds"}
+OF_A_CATALOGUE_TOO = ("createdat", "score")  # which alone don't make a row a listen
 MOST_TITLE_ROWS = 30
 
 
@@ -75,8 +89,9 @@ def header_place(rows: Sequence[Sequence[str]], chosen: Mapping[str, str]) -> in
     return scores.index(max(scores)) if max(scores, default=0) >= 2 else None
 
 
-def layout_of(name: str, header: Sequence[str], chosen: Mapping[str, str]) -> Layout:
+def layout_of(table: Table, chosen: Mapping[str, str]) -> Layout:
     """Raise Unrecognised unless the columns make listens, tracks or users."""
+    header = table.header
     free: dict[str, int] = {}
     for place, column in enumerate(header):
         if key(column):
@@ -91,26 +106,33 @@ def layout_of(name: str, header: Sequence[str], chosen: Mapping[str, str]) -> La
         fields["time"] = date
     else:
         clock = None
-    _find_track_id(header, fields, free, chosen)
 
-    if {"track", "title"} & fields.keys() and not _describes_people(header, fields, free):
-        if "user" not in fields and not OF_A_LISTEN & fields.keys():
-            named = {key(header[place]) for place in fields.values()}
-            if named <= {"track", "name", *FIELDS["duration"]}:  # as in a CD ripper's log
-                raise _unrecognised(name, header, "there is no user, time or artist column")
-            return Layout("tracks", fields, _attributes(header, fields))
-        contexts = _contexts(header, free) | contexts
-        timely = [
-            p for p in free.values() if p not in contexts.values() and TIMELY.search(header[p])
-        ]
-        if timely and not {"time", "end_time"} & (fields.keys() | chosen.keys()):
-            fields["time"] = timely[0]
-        return Layout("listens", fields, contexts, clock)
     if _describes_people(header, fields, free):
         fields = {f: fields[f] for f in ("user", "timezone") if f in fields}
         fields.setdefault("user", free.get("id", 0))
-        return Layout("users", fields, _attributes(header, fields))
-    raise _unrecognised(name, header, "there is no column of track ids or titles")
+        return Layout("users", fields, _attributes(header, fields, PRIVATE))
+    if not {"track", "title"} & fields.keys():
+        raise _unrecognised(table, "there is no column of track ids or titles")
+    fields.pop("timezone", None)
+    has_ids = "title" in fields and ("track" in fields or not {"id", "track"}.isdisjoint(free))
+    holds_listens = "user" in fields or any(
+        field in chosen or not has_ids or key(header[fields[field]]) not in OF_A_CATALOGUE_TOO
+        for field in OF_A_LISTEN & fields.keys()
+    )
+    if "track" not in fields and "track" not in chosen:
+        _find_track_id(table, fields, free, chosen, holds_listens)
+    if not holds_listens:
+        fields = {field: place for field, place in fields.items() if field in OF_A_TRACK}
+        if {key(header[p]) for p in fields.values()} <= {"track", "name", *FIELDS["duration"]}:
+            raise _unrecognised(table, "there is no user, time or artist column")  # a ripper's log
+        return Layout("tracks", fields, _attributes(header, fields, SECRET))
+    contexts = _contexts(header, free) | contexts
+    timely = [p for p in free.values() if p not in contexts.values() and TIMELY.search(header[p])]
+    if timely and not {"time", "end_time"} & (fields.keys() | chosen.keys()):
+        fields["time"] = timely[0]
+    if "action" in fields and not _tells_actions(table, fields["action"]):
+        del fields["action"]
+    return Layout("listens", fields, contexts, clock)
 
 
 def _chosen_fields(
@@ -129,19 +151,41 @@ def _chosen_fields(
 
 
 def _find_track_id(
-    header: Sequence[str], fields: dict[str, int], free: dict[str, int], chosen: Mapping[str, str]
+    table: Table,
+    fields: dict[str, int],
+    free: dict[str, int],
+    chosen: Mapping[str, str],
+    holds_listens: bool,
 ) -> None:
-    """A column named `track` is a title beside an artist, and otherwise an id."""
-    if "track" in fields or "track" in chosen:
-        return
-    titled_track = "title" in fields and key(header[fields["title"]]) == "track"
-    if "track" in free:
+    """A column named `track` is a title beside an artist, a place on an album, or else an id."""
+    is_titled_track = key(table.header[fields["title"]]) == "track" and "title" not in chosen
+    if "track" in free and not ("album" in fields and _numbers(table, free["track"], fields)):
         fields["track"] = free.pop("track")
-    elif "id" in free and "title" in fields and not ({"user"} | OF_A_LISTEN) & fields.keys():
-        if not _describes_people(header, fields, free):
-            fields["track"] = free.pop("id")
-    elif titled_track and "artist" not in fields and "title" not in chosen:
+    elif "id" in free and not holds_listens:
+        fields["track"] = free.pop("id")
+    elif is_titled_track and "artist" not in fields:
         fields["track"] = fields.pop("title")
+
+
+def _numbers(table: Table, place: int, fields: dict[str, int]) -> bool:
+    """Return whether a column numbers each album's tracks, so that many titles share a number."""
+    pairs = set(zip(table.sample(place), table.sample(fields["title"]), strict=True))
+    numbers = {number for number, _ in pairs}
+    is_small = all(re.fullmatch(r"(\d{1,3}(/\d+)?)?", number) for number in numbers)
+    return is_small and len(pairs) > 1.2 * len(numbers)
+
+
+def _tells_actions(table: Table, place: int) -> bool:
+    """A column called `type` may as well hold `track` or `album`."""
+    name, kinds = table.header[place].strip(), set(table.sample(place)) - {""}
+    if any(key(kind) in ACTIONS for kind in kinds):
+        return True
+    if len(kinds) > 1 and key(name) != "type":
+        raise StreamrecError(
+            f"{table.name}: `{name}` holds {', '.join(sorted(kinds)[:4])[:80]}, and none of play, "
+            "skip, like, dislike and rate. Rename them, or add --map action= if all are plays."
+        )
+    return False
 
 
 def _describes_people(header: Sequence[str], fields: dict[str, int], free: dict[str, int]) -> bool:
@@ -150,7 +194,9 @@ def _describes_people(header: Sequence[str], fields: dict[str, int], free: dict[
         for field, place in fields.items()
         if field in OF_A_TRACK | OF_A_LISTEN
     )
-    personal = "timezone" in fields or any(k in PERSONAL or k[:10] == "attributes" for k in free)
+    personal = "timezone" in fields or any(
+        name in PERSONAL or name.startswith("attributes") or "email" in name for name in free
+    )
     return ("user" in fields or "id" in free) and personal and not musical
 
 
@@ -162,16 +208,18 @@ def _contexts(header: Sequence[str], free: dict[str, int]) -> dict[str, int]:
     return contexts
 
 
-def _attributes(header: Sequence[str], fields: dict[str, int]) -> dict[str, int]:
+def _attributes(
+    header: Sequence[str], fields: dict[str, int], withheld: re.Pattern[str]
+) -> dict[str, int]:
     return {
         "_".join(PREFIXED.sub(r"\2", column.strip()).lower().split()): place
         for place, column in enumerate(header)
-        if key(column) and place not in fields.values() and not PRIVATE.search(key(column))
+        if key(column) and place not in fields.values() and not withheld.search(key(column))
     }
 
 
-def _unrecognised(name: str, header: Sequence[str], cause: str) -> Unrecognised:
-    columns = ", ".join(column.strip()[:30] for column in header[:12])
+def _unrecognised(table: Table, cause: str) -> Unrecognised:
+    columns = ", ".join(column.strip()[:30] for column in table.header[:12])
     return Unrecognised(
-        f"{name}: {cause} among: {columns}. Name the columns, as in --map track=COLUMN."
+        f"{table.name}: {cause} among: {columns}. Name the columns, as in --map track=COLUMN."
     )

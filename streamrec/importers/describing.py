@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -13,10 +14,12 @@ from streamrec.importers import cells
 from streamrec.importers.columns import Layout
 from streamrec.importers.pieces import fault
 from streamrec.importers.tables import LIST
-from streamrec.importers.times import DAY_AND_MONTH, Times, is_serial
+from streamrec.importers.times import DAY_AND_MONTH, Times
 from streamrec.messages.events import Track, User
 
 E = TypeVar("E", Track, User)
+
+YEAR = 365 * 86_400
 
 
 def _artist(cell: str) -> str | tuple[str, ...]:
@@ -34,12 +37,16 @@ def _released(cell: str) -> str | None:
     cell = cell.strip().removesuffix(".0")
     if cells.is_missing(cell) or not cell.strip("0-"):
         return None
-    if found := re.fullmatch(r"(\d{4}(-\d\d){0,2})([T ]\d\d:.*)?", cell, re.ASCII):
+    if found := re.fullmatch(r"(\d{4}(-(?!00)\d\d){0,2})(-00)*([T ]\d\d:.*)?", cell, re.ASCII):
         return found[1]
+    if re.fullmatch(r"\d{1,3}", cell):
+        raise ValueError("is not a date")
     pair = DAY_AND_MONTH.search(cell)
     day_first = bool(pair and (pair[2] == "." or int(pair[1]) > 12))
-    seconds, _ = Times(UTC, day_first, is_serial([cell]))(cell)
+    seconds, _ = Times(UTC, day_first, serial=True)(cell)
     date = datetime.fromtimestamp(seconds, UTC).date().isoformat()
+    if date[:4] not in cell and not cell.isdecimal() and seconds > time.time() + YEAR:
+        date = f"19{date[2:]}"  # '65
     return date[:4] if pair and not day_first and int(pair[3]) <= 12 else date
 
 
@@ -73,7 +80,6 @@ class Describer:
 
     def track(self, row: Sequence[str]) -> Track:
         fields = self._whole(row)
-        fields.pop("timezone", None)
         return _checked(fields | {"track": _track_id(fields)}, Track)
 
     def played(self, row: Mapping[str, str]) -> tuple[str, Track | None]:
@@ -84,11 +90,11 @@ class Describer:
 
     def _whole(self, row: Sequence[str]) -> dict[str, Any]:
         layout = self.layout
-        fields = self._parsed({f: row[place] for f, place in layout.fields.items() if f in PARSERS})
+        fields = self._parsed({field: row[place] for field, place in layout.fields.items()})
         attributes = {
-            name: self._cell(cells.attribute, place, row[place])
+            name: value
             for name, place in layout.extras.items()
-            if row[place].strip()
+            if (value := self._cell(cells.attribute, place, row[place])) is not None
         }
         return fields | {"attributes": attributes or None}
 

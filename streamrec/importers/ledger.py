@@ -69,7 +69,10 @@ class Ledger:
         times = np.concatenate([np.empty(0), *(piece["time"] for piece in pieces)])
         steps = np.diff(times)
         if (steps < 0).any() and not (steps > 0).any():
-            pieces = [piece[::-1] for piece in reversed(pieces)]
+            pieces = [  # a row's rating stays behind its play
+                piece[np.argsort(-piece["counted"].cumsum(), kind="stable")]
+                for piece in reversed(pieces)
+            ]
         for piece in pieces:
             piece["table"] = self._tables
         self._pieces += pieces

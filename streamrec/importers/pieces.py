@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.importers.tables import Row, Table
+from streamrec.importers.tables import Row, Table, too_wide
 from streamrec.importers.tally import Aside, Tally
 
 T = TypeVar("T")
@@ -33,8 +33,7 @@ class Piece:
                 if "".join(row).strip()[:3] in ("", "```"):  # empty, or pasted with its fence
                     continue
                 if "".join(row[width:]).strip():
-                    reason = f"the row has {len(row)} cells, but there are {width} columns"
-                    self._unread.append((line, Aside(reason, bad=True)))
+                    self._unread.append((line, too_wide(row, width)))
                     continue
                 row = row[:width] + [""] * (width - len(row))
             if row == table.header:  # as in files that were joined

@@ -5,7 +5,7 @@ import time
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamrec.errors import StreamrecError
 from streamrec.importers import cells
-from streamrec.importers.columns import OF_A_TRACK, Layout, key
+from streamrec.importers.columns import ACTIONS, OF_A_TRACK, Layout, key
 from streamrec.importers.describing import Describer
 from streamrec.importers.ledger import (
     DISLIKED,
@@ -30,19 +30,13 @@ from streamrec.importers.options import Options
 from streamrec.importers.pieces import JOINT, Piece, pieces_of
 from streamrec.importers.tables import Table
 from streamrec.importers.tally import Aside, Tally
-from streamrec.importers.times import DAY_AND_MONTH, UNDATED, Times, is_day_first, is_serial
+from streamrec.importers.times import DAY_AND_MONTH, UNDATED, Times, is_day_first, is_serial, joined
 from streamrec.settings import Settings
 
 DAY = 86_400
 MOST_CACHED = 1 << 20  # spellings of tracks
-ACTIONS = {
-    **dict.fromkeys(("", "play", "played", "listen", "listened", "scrobble", "stream"), PLAYED),
-    **dict.fromkeys(("complete", "completed", "rate", "rated", "rating"), PLAYED),
-    **dict.fromkeys(("skip", "skipped"), SKIPPED),
-    **dict.fromkeys(("like", "liked", "love", "loved", "favorite", "favourite", "thumbsup"), LIKED),
-    **dict.fromkeys(("dislike", "disliked", "ban", "thumbsdown"), DISLIKED),
-}
-OTHER_ACTION, NO_OPINION = -1, 0
+KINDS = {"play": PLAYED, "skip": SKIPPED, "rate": RATED, "like": LIKED, "dislike": DISLIKED}
+OTHER_ACTION, UNSAID, NO_OPINION = -2, -1, 0
 TOTALS = ("total", "totals", "grandtotal", "sum")
 UNKNOWN = {"unknown", *cells.MISSING}
 
@@ -51,7 +45,7 @@ class TableReader:
     def __init__(
         self, table: Table, layout: Layout, options: Options, settings: Settings, ledger: Ledger
     ) -> None:
-        self.table, self.layout, self.fields = table, layout, dict(layout.fields)
+        self.table, self.layout, self.fields = table, layout, layout.fields
         self.options, self.settings, self.ledger = options, settings, ledger
         self.describer = Describer(table.header, layout)
         self._user = cache(self._user_number)
@@ -60,8 +54,7 @@ class TableReader:
         self._tracks, self._durations = array("i", [0]), array("f", [math.nan])
         self._context = cache(self._context_number)
         self._times: Times | None = None
-        if "action" in self.fields and not self._tells_actions():
-            del self.fields["action"]
+        self._renamed: set[str] = set()  # the listeners of an export, whom --user stands for
         self._time_place = self.fields.get("time", self.fields.get("end_time"))
         self._of_track = [field for field in self.fields if field in OF_A_TRACK]
         self._undated = 0
@@ -99,7 +92,7 @@ class TableReader:
     def _listens(self, piece: Piece) -> NDArray[Any]:
         listens = np.zeros(len(piece), LISTEN)
         listens["counted"] = True
-        actions = self._column(piece, "action", _action, PLAYED)
+        actions = self._column(piece, "action", _action, UNSAID)
         piece.set_aside(actions == OTHER_ACTION, Aside("of other kinds"))
         users = piece.columns[self.fields["user"]] if "user" in self.fields else [""] * len(piece)
         listens["user"] = piece.convert(users, self._user, 0, self._name(self.fields.get("user")))
@@ -122,20 +115,18 @@ class TableReader:
             opinions[opinions == DISLIKED] = NO_OPINION
         opinions = np.where(np.isnan(ratings), np.where(actions > RATED, actions, opinions), RATED)
         if "action" in self.fields:
-            is_play = (actions < RATED) & np.isnan(ratings)
+            is_play = (actions < RATED) & ((actions != UNSAID) | (opinions == NO_OPINION))
         else:
             is_play = np.full(len(piece), self._plays)
         piece.set_aside(~is_play & (opinions == NO_OPINION), Aside("there is no rating", True))
         self._date(piece, listens, is_play)
 
-        kept = piece.kept()
-        rated = listens[places_rated := kept & (opinions != NO_OPINION)]
-        rated["kind"], rated["amount"] = opinions[places_rated], ratings[places_rated]
-        rated["counted"] = ~is_play[places_rated]
-        if "action" not in self.fields:
-            return np.concatenate([listens[kept & is_play], rated])
-        listens[places_rated] = rated  # one event a row, in the file's order
-        return listens[kept]
+        # A row gives a play, a rating, or the one and then the other.
+        rated = listens.copy()
+        rated["kind"], rated["amount"], rated["counted"] = opinions, ratings, ~is_play
+        given = np.stack([is_play, opinions != NO_OPINION], axis=1) & piece.kept()[:, None]
+        both: NDArray[Any] = np.stack([listens, rated], axis=1)[given]
+        return both
 
     def _date(self, piece: Piece, listens: NDArray[Any], is_play: NDArray[np.bool_]) -> None:
         if self._time_place is None:
@@ -144,10 +135,7 @@ class TableReader:
             listens["time"] = np.where(is_play, ticks / 1000, math.nan)
             self._undated += len(piece)
             return
-        column: Sequence[str] = piece.columns[self._time_place]
-        if self.layout.clock is not None:
-            column = list(map(_joined, column, piece.columns[self.layout.clock]))
-        name = self._name(self._time_place)
+        column, name = self._time_cells(piece), self._name(self._time_place)
         times, offsets = self._moments(piece, column, name)
         piece.refuse(times > time.time() + DAY, column, name, "is in the future")
         piece.refuse(times < -DAY, column, name, "is before 1970")
@@ -159,15 +147,20 @@ class TableReader:
         listens["time"] = times.round(3)
         listens["offset"] = np.where(np.isnan(times), 0, offsets // 60)
 
+    def _time_cells(self, piece: Piece) -> Sequence[str]:
+        column, clock = piece.columns[self._time_place or 0], self.layout.clock
+        return column if clock is None else list(map(joined, column, piece.columns[clock]))
+
     def _moments(self, piece: Piece, column: Sequence[str], name: str) -> NDArray[np.float64]:
         """Return the times and their offsets. Look ahead if the place of the day is in doubt."""
         if self._times is None:
-            self._times = Times(self.options.zone, self.options.day_first, is_serial(column[:200]))
+            zone = None if "utc" in key(name) else self.options.zone
+            self._times = Times(zone, self.options.day_first, is_serial(column[:200]))
         if (times := self._times.at_once(column)) is not None:
             return np.stack([times, np.zeros_like(times)])
         if self._times.day_first is None and DAY_AND_MONTH.search("\n".join(column)):
-            whole = (piece.columns[self._time_place or 0] for piece in pieces_of(self.table))
-            self._times.day_first = is_day_first(self.table.name, chain.from_iterable(whole))
+            whole = chain.from_iterable(map(self._time_cells, pieces_of(self.table)))
+            self._times.day_first = is_day_first(self.table.name, whole)
         moments = chain.from_iterable(piece.convert(column, self._times, UNDATED, name))
         return np.fromiter(moments, np.float64).reshape(-1, 2).T
 
@@ -190,14 +183,15 @@ class TableReader:
     def _name(self, place: int | None) -> str:
         return "" if place is None else self.table.header[place].strip() or f"column {place + 1}"
 
-    def _tells_actions(self) -> bool:
-        """A column called `type` may as well hold `track` or `album`."""
-        first = islice(pieces_of(self.table), 1)
-        found = {key(cell) for piece in first for cell in piece.columns[self.fields["action"]]}
-        return any(action and action in ACTIONS for action in found)
-
     def _user_number(self, cell: str) -> int:
         options = self.options
+        if self.table.personal and options.user and cell:
+            self._renamed.add(cell)
+            if len(self._renamed) > 1:
+                raise StreamrecError(
+                    f"{self.table.name} names several listeners, whom --user would make one. "
+                    "Leave it out."
+                )
         if self.table.personal or "user" not in self.fields:
             cell = options.user or cell or options.stand_in or ""
             if not cell:
@@ -225,6 +219,8 @@ class TableReader:
 
     def _rating(self, cell: str) -> float:
         rating, low, high = cells.number(cell), self.settings.rating_min, self.settings.rating_max
+        if self._plays and rating == 0 < low:  # no stars, as players write it
+            return math.nan
         if rating < low or rating > high:
             raise ValueError(f"is off the scale of {low:g} to {high:g} (rating_min, rating_max)")
         return rating
@@ -235,7 +231,9 @@ def _has_words(cell: str) -> bool:
 
 
 def _action(cell: str) -> int:
-    return ACTIONS.get(key(cell), OTHER_ACTION)
+    if action := ACTIONS.get(key(cell)):
+        return KINDS[action]
+    return OTHER_ACTION if key(cell) else UNSAID
 
 
 def _skip(cell: str) -> int:
@@ -244,11 +242,3 @@ def _skip(cell: str) -> int:
 
 def _liking(cell: str) -> int:
     return {None: NO_OPINION, True: LIKED, False: DISLIKED}[cells.flag(cell)]
-
-
-def _joined(date: str, clock: str) -> str:
-    """Either column may hold the whole time by itself."""
-    if ":" in date or not clock.strip():
-        return date
-    is_clock = ":" in clock and len(clock.strip().partition(":")[0]) <= 2
-    return f"{date.strip()} {clock.strip()}" if is_clock else clock

@@ -10,13 +10,14 @@ from streamrec.importers import exports, headless, tables
 from streamrec.importers.columns import MOST_TITLE_ROWS, header_place, key
 from streamrec.importers.music import Song, is_named_as_sound, song_of
 from streamrec.importers.options import Options, Unrecognised
-from streamrec.importers.records import Json
+from streamrec.importers.records import FIRST, Json
 from streamrec.importers.sources import ZIP, Source
 from streamrec.importers.tables import Rows, Table, Text
 
 PARQUET, OLD_WORKBOOK = b"PAR1", b"\xd0\xcf\x11\xe0"
-# MovieLens's tags.csv and genome have the columns of plays and tracks, but are neither.
-NOT_LISTENS = ({"userid", "movieid", "tag", "timestamp"}, {"movieid", "tagid", "relevance"})
+# These come in the same downloads as listens, with columns that would pass for ours.
+MOVIELENS_TAGS = ({"userid", "movieid", "tag", "timestamp"}, {"movieid", "tagid", "relevance"})
+SPOTIFY_ACCOUNT = "createdfromfacebook"
 
 
 def recognise(source: Source, options: Options) -> list[Table | Json | Song]:
@@ -30,27 +31,33 @@ def recognise(source: Source, options: Options) -> list[Table | Json | Song]:
         return [*_workbook(source, options)]
     if is_named_as_sound(source):
         return [Song(source)]
-    # JSON is Unicode by definition, so one bad byte can't change how the other lines are read.
-    unicode = Text(source, options.encoding or json.detect_encoding(start))
-    if records := Json.of(unicode):
-        if not options.columns and records.holds_messages():
-            return [records]
-        return [_refined(replace(records.table(), kind="JSON records"))]
-    if (encoding := options.encoding or tables.encoding_of(source)) is None:
+    text = Text(source, json.detect_encoding(start))  # UTF-8, unless it starts as UTF-16 or 32 do
+    if {"\0", "\ufffd"} <= set(text.head()):  # no text in any encoding
         return [song_of(source)]
-    return [_text(Text(source, encoding), options)]
-
-
-def _text(text: Text, options: Options) -> Table:
+    if records := Json.of(text):
+        return [_json(records, options)]
+    if options.encoding and text.encoding == "utf-8":
+        text = Text(source, options.encoding)
+    if table := headless.movielens(text):
+        return [table]
     table = (
         exports.rockbox(text, options)
-        or exports.lastfm_1k(text)
-        or headless.movielens(text, options.encoding)
-        or _table(text.source.name, tables.delimited(text), options)
+        or headless.lastfm_1k(text)
+        or _table(source.name, tables.delimited(text), options)
     )
-    if table.kind == "MovieLens" or text.encoding.lower().startswith(("ascii", "utf")):
-        return table
-    return replace(table, kind=f"{table.kind} in {text.encoding}")
+    return [table if options.encoding else replace(table, presumed=text)]
+
+
+def _json(records: Json, options: Options) -> Table | Json:
+    first = {key(name): path for name, path in records.columns(FIRST).items()}
+    if records.holds_messages() and first.keys().isdisjoint(map(key, options.columns.values())):
+        return records
+    if not (service := exports.service_of(list(first))):
+        return _refined(records.table(records.columns()))
+    # An export's columns are known, which saves reading it once through to find them.
+    usual = {key(name): tuple(name.split(".")) for name in service.columns}
+    found = {name: first[name] for name in (*usual, *exports.LISTENER) if name in first}
+    return service.plays(records.table(usual | found))
 
 
 def _workbook(source: Source, options: Options) -> list[Table]:
@@ -71,7 +78,7 @@ def _table(name: str, rows: Rows, options: Options) -> Table:
     if (place := header_place(cells, options.columns)) is None:
         if any(column.isdecimal() for column in options.columns.values()):
             return Table(name, "a table", [""] * width, rows)
-        if table := headless.by_shape(name, cells, rows):
+        if table := headless.by_shape(name, rows):
             return table
         widest = next((row for row in cells if len(row) == width), [])
         raise Unrecognised(
@@ -84,6 +91,9 @@ def _table(name: str, rows: Rows, options: Options) -> Table:
 
 
 def _refined(table: Table) -> Table:
-    if set(map(key, table.header)) in NOT_LISTENS:
-        raise Unrecognised(f"{table.name} holds MovieLens tags, which are not imported.")
-    return exports.service_export(table) or table
+    keys = set(map(key, table.header))
+    if SPOTIFY_ACCOUNT in keys or keys in MOVIELENS_TAGS:
+        held = "an account's details" if SPOTIFY_ACCOUNT in keys else "MovieLens tags"
+        raise Unrecognised(f"{table.name} holds {held}, which are not imported.")
+    service = exports.service_of(table.header)
+    return service.plays(table) if service else table

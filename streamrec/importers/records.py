@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TextIO
 
+from streamrec.importers.columns import FIELDS, key
 from streamrec.importers.options import Unrecognised
 from streamrec.importers.tables import Row, Table, Text, as_cell
 from streamrec.importers.tally import Aside, Place
@@ -15,8 +16,10 @@ from streamrec.messages.events import Event
 from streamrec.messages.requests import Request
 
 Record = tuple[int, dict[str, Any] | Aside]  # with its line
+Columns = dict[str, tuple[str, ...]]  # each with the keys that lead to it
 Placed = tuple[Place, Event | Request | BadMessage]
 
+RECORDS = "JSON records"
 OPENING = re.compile(r'\A\s*(\[\s*[\[{\]]|\{\s*["}])|^\{\s*"|^\[\s*\{', re.MULTILINE)
 DOCUMENT = re.compile(r"\s*(\[|.*([\[{]|[^}],) *\n)")  # the first line leaves something open
 WHOLE_LINE = re.compile(r"^\{.*\} *\n", re.MULTILINE)
@@ -25,6 +28,10 @@ WRAPPERS = (
     *("payload", "listens", "recenttracks", "scrobbles", "track", "tracks", "songs", "plays"),
     *("ratings", "users", "events", "history", "data", "items", "records", "results", "rows"),
 )
+# What a wrapper says of all its records, as in {"user": "ana", "plays": [...]}.
+INHERITED = {name for field in ("user", "track", "artist", "album") for name in FIELDS[field]}
+FIRST = 100  # records by which a file is recognised
+DEEPEST = 8  # objects within objects
 PIECE, LARGEST_VALUE = 1 << 20, 256 << 20  # characters
 
 
@@ -47,7 +54,7 @@ class Json:
             isinstance(record, dict)
             and str(record.get("type")) in TYPES
             and not record.keys().isdisjoint(("user", "track", "id"))
-            for _, record in islice(self._records(), 100)
+            for _, record in islice(self._records(), FIRST)
         )
 
     def messages(self, decoder: Decoder[Any]) -> Iterator[Placed]:
@@ -63,26 +70,28 @@ class Json:
             else:
                 yield from decoded(name, [(line, json.dumps(record).encode())], decoder)
 
-    def table(self) -> Table:
-        """Return a column for each key, with nested ones named like `context.mood`."""
-        names: dict[str, Any] = {}
+    def columns(self, most: int | None = None) -> Columns:
+        """Return a column for each key of the `most` first records, named like `context.mood`."""
+        paths: dict[tuple[str, ...], None] = {}
         fault = ""
-        for line, record in self._records():
+        for line, record in islice(self._records(), most):
             if isinstance(record, dict):
-                names |= _flat(record)
+                _add_paths(record, (), paths)
             else:
                 fault = fault or f", line {line}: {record.reason}"
-        if not names:
+        if not paths and most is None:
             raise Unrecognised(self.text.source.name + (fault or " holds no records."))
+        return {".".join(path): path for path in paths}
 
+    def table(self, columns: Columns) -> Table:
         def rows() -> Iterator[Row]:
             for line, record in self._records():
                 if isinstance(record, Aside):
                     yield line, record
                 else:
-                    yield line, list(map(as_cell, map(_flat(record).get, names)))
+                    yield line, [_cell(record, path) for path in columns.values()]
 
-        return Table(self.text.source.name, "a table", list(names), rows)
+        return Table(self.text.source.name, RECORDS, list(columns), rows)
 
     def _records(self) -> Iterator[Record]:
         with self.text.open() as file:
@@ -140,31 +149,36 @@ def _cause(error: Exception) -> str:
     return str(getattr(error, "msg", "it is too long or nested too deeply"))
 
 
-def _unwrapped(value: Any) -> Iterator[Any]:
-    if isinstance(value, list):
-        for element in value:
-            yield from _unwrapped(element)
-    elif isinstance(value, dict) and (inner := _wrapped(value)) is not None:
-        yield from _unwrapped(inner)
-    else:
-        yield value
+def _unwrapped(value: Any, depth: int = 0) -> list[Any]:
+    """Return the records in an array or a wrapper, or else the value itself."""
+    if isinstance(value, dict) and not value.keys().isdisjoint(WRAPPERS):
+        value = _wrapped(value, depth) or value
+    if not isinstance(value, list) or depth >= DEEPEST:
+        return [value]
+    return [record for element in value for record in _unwrapped(element, depth + 1)]
 
 
-def _wrapped(value: dict[str, Any]) -> list[Any] | None:
-    for key in filter(value.__contains__, WRAPPERS):
-        inner = value[key]
-        if isinstance(inner, dict):
-            inner = _wrapped(inner)
-        if isinstance(inner, list) and all(isinstance(element, dict) for element in inner):
-            return inner
+def _wrapped(value: dict[str, Any], depth: int) -> list[dict[str, Any]] | None:
+    for inner in map(value.get, WRAPPERS):
+        if isinstance(inner, dict) and depth < DEEPEST and (found := _wrapped(inner, depth + 1)):
+            return found
+        if inner and isinstance(inner, list) and all(isinstance(e, dict) for e in inner):
+            # ListenBrainz's payload names its one listener, whom --user may rename.
+            own = {} if "listened_at" in inner[0] and "count" in value else value
+            common = {name: said for name, said in own.items() if key(name) in INHERITED}
+            return [common | record for record in inner] if common else inner
     return None
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{key}.")
+def _add_paths(record: dict[str, Any], above: tuple[str, ...], paths: dict[Any, None]) -> None:
+    for name, value in record.items():
+        if isinstance(value, dict) and len(above) < DEEPEST:
+            _add_paths(value, (*above, name), paths)
         else:
-            flat[prefix + key] = value
-    return flat
+            paths[*above, name] = None
+
+
+def _cell(value: Any, path: tuple[str, ...]) -> str:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else as_cell(value)

@@ -1,9 +1,13 @@
-"""The files behind a path: in folders, in zip archives and under gzip."""
+"""The files behind a path: in folders, in archives and under compression."""
 
+import bz2
 import gzip
+import lzma
 import os
+import re
 import shutil
 import sys
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,10 +20,15 @@ from typing import IO, Any
 
 from streamrec.errors import StreamrecError
 
-GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+ZIP, TAR, TAR_MARK_AT = b"PK\x03\x04", b"ustar", 257
+COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-DEEPEST = 3  # archives within archives
-UNREADABLE = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
+DEEPEST = 4  # archives within archives
+UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
 @dataclass(frozen=True)
@@ -100,34 +109,48 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 def _hidden(name: str) -> bool:
     """Rockbox's log is the one hidden file that people mean to bring."""
-    return name.startswith((".", "__MACOSX", "~$")) and not name.startswith(".scrobbler")
+    return name.startswith((".", "__MACOSX", "~$")) and not re.match(r"\.scrobbler|\.\.$", name)
 
 
 def _unpacked(source: Source, stack: ExitStack, depth: int = 0) -> Iterator[Source]:
-    start = source.start(4) if depth < DEEPEST else b""
-    if start.startswith(GZIP):
-        inner = replace(source, opener=partial(_gunzipped, source), path=None)
-        yield from _unpacked(inner, stack, depth + 1)
-    elif start == ZIP:
+    inner = _contents(source, stack) if depth < DEEPEST else None
+    if inner is None:
+        yield source
+    for content in inner or ():
+        yield from _unpacked(content, stack, depth + 1)
+
+
+def _contents(source: Source, stack: ExitStack) -> list[Source] | None:
+    """Return what a compressed file or an archive holds, and None for any other file."""
+    start = source.start(TAR_MARK_AT + len(TAR))
+    members: dict[str, Callable[[], Any]]
+    for mark, opener in COMPRESSIONS.items():
+        if start.startswith(mark):
+            return [replace(source, opener=partial(_inflated, source, opener), path=None)]
+    if start.startswith(ZIP):
         try:
             archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(source.on_disk())))
         except zipfile.BadZipFile:
             raise StreamrecError(f"{source.name} is a damaged or incomplete zip file.") from None
         if WORKBOOK_PARTS.intersection(archive.namelist()):
-            yield source
-            return
-        for member in sorted(archive.infolist(), key=lambda member: member.filename):
-            if not member.is_dir() and not any(map(_hidden, PurePath(member.filename).parts)):
-                name = f"{source.name}/{member.filename}"
-                inner = Source(name, partial(_member, archive, member), named=False)
-                yield from _unpacked(inner, stack, depth + 1)
+            return None
+        files = (member for member in archive.infolist() if not member.is_dir())
+        members = {file.filename: partial(_member, archive, file) for file in files}
+    elif start[TAR_MARK_AT:] == TAR:
+        tar = stack.enter_context(tarfile.TarFile(stack.enter_context(source.on_disk())))
+        members = {file.name: partial(tar.extractfile, file) for file in tar if file.isfile()}
     else:
-        yield source
+        return None
+    return [
+        Source(f"{source.name}/{PurePath(name)}", members[name], named=False)
+        for name in sorted(members)
+        if not any(map(_hidden, PurePath(name).parts))
+    ]
 
 
 @contextmanager
-def _gunzipped(source: Source) -> Iterator[gzip.GzipFile]:
-    with source.open() as file, gzip.GzipFile(fileobj=file) as inner:
+def _inflated(source: Source, opener: Callable[[Any], Any]) -> Iterator[IO[bytes]]:
+    with source.open() as file, opener(file) as inner:
         yield inner
 
 

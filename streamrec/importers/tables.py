@@ -2,12 +2,13 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TextIO
 
 from streamrec.errors import StreamrecError
@@ -20,11 +21,8 @@ Rows = Callable[[], Iterator[Row]]
 
 LIST = "\x1f"  # between the items of a cell that was a list
 HEAD = 1 << 14  # characters by which a text is recognised
-BLOCK = 1 << 20
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-WESTERN = (*UNICODE, "cp1252")
-# What spreadsheets save in. With rarer ones among the choices, short files are misread.
-ENCODINGS = (*WESTERN, "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5")
+UNDECODED = re.compile("[\udc80-\udcff]")
+SAMPLE = 2000  # rows by which a table's columns are judged
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,15 @@ class Table:
     header: list[str]
     rows: Rows
     personal: bool = False  # one listener's export, whom --user may rename
+    presumed: "Text | None" = None  # its file, if that was taken for Unicode unasked
+
+    def __post_init__(self) -> None:
+        # Its names may become attributes and context keys, which must be whole text.
+        self.header[:] = (name.encode(errors="replace").decode() for name in self.header)
+
+    def sample(self, place: int) -> list[str]:
+        """Return the first cells of a column."""
+        return ["".join(row[place : place + 1]).strip() for row in sample_of(self.rows)]
 
 
 @dataclass(frozen=True)
@@ -45,30 +52,38 @@ class Text:
 
     @contextmanager
     def open(self, errors: str = "surrogateescape") -> Iterator[TextIO]:
-        """Bytes that don't decode are kept as surrogates, so that only their row is rejected."""
-        encoding = "utf-8-sig" if self.encoding in ("ascii", "utf-8") else self.encoding
+        """Bytes that don't decode are kept as surrogates, so that their line can be named."""
         with self.source.open() as file:
             try:
-                yield io.TextIOWrapper(file, encoding, errors)
+                yield io.TextIOWrapper(file, self.encoding, errors)
             except UnicodeError:
-                raise StreamrecError(
-                    f"{self.source.name} is not whole {self.encoding} text. Try --encoding."
+                raise Unrecognised(
+                    f"{self.source.name} is not whole {self.encoding} text."
                 ) from None
 
-    def head(self) -> str:
+    def head(self, size: int = HEAD) -> str:
         with self.open("replace") as file:
-            return file.read(HEAD)
+            return file.read(size)
+
+    def verify(self) -> None:
+        """Refuse another encoding. Names have too few accents to tell code pages apart."""
+        with self.open() as file:
+            for line, content in enumerate(file, 1):
+                if not content.isascii() and (found := UNDECODED.search(content)):
+                    near = content[max(found.start() - 20, 0) : found.end() + 20].strip()
+                    raise StreamrecError(
+                        f"{self.source.name}, line {line}: {UNDECODED.sub('?', near)!r} is not "
+                        "UTF-8. Save the file as UTF-8, or name its encoding, as in "
+                        "--encoding cp1252 for Excel's CSV in western languages."
+                    )
 
 
-def encoding_of(source: Source, choices: tuple[str, ...] = ENCODINGS) -> str | None:
-    """Return the file's encoding, or None if it isn't text."""
-    import chardet
+def sample_of(rows: Rows) -> list[list[str]]:
+    return [row for _, row in islice(rows(), SAMPLE) if isinstance(row, list)]
 
-    with source.open() as file:
-        blocks = iter(partial(file.read, BLOCK), b"")
-        sample = next((block for block in blocks if not block.isascii()), None)
-    sample = sample or source.start(HEAD)
-    return chardet.detect(sample, max_bytes=BLOCK, include_encodings=choices)["encoding"]
+
+def too_wide(row: list[str], width: int) -> Aside:
+    return Aside(f"the row has {len(row)} cells, but there are {width} columns", bad=True)
 
 
 def delimited(text: Text) -> Rows:
@@ -83,7 +98,7 @@ def delimited(text: Text) -> Rows:
     return partial(_csv_rows, text, (dialect and dialect.delimiter) or ",")
 
 
-def unquoted(text: Text, separator: str) -> Iterator[Row]:
+def unquoted(text: Text, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield the rows of a format in which a quotation mark is just a character."""
     with text.open() as file:
         for line, content in enumerate(file, 1):
@@ -176,9 +191,9 @@ def as_cell(value: Any) -> str:
         case float():
             return "" if value != value else repr(value).removesuffix(".0")
         case list():
-            return LIST.join(map(as_cell, value))
+            return LIST.join(as_cell(item) for item in value if not isinstance(item, list))
         case dict():
-            return as_cell(value.get("name"))
+            return name if isinstance(name := value.get("name"), str) else ""
         case date() | time():
             return value.isoformat()
         case timedelta():

@@ -24,10 +24,11 @@ ALL_ISO, ALL_ISO_IN_UTC = (
 )
 DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")  # 20240305, or 20240305193000
 NUMBER = re.compile(r"-?(\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([,.'\s]\d{3})+([.,]\d+)?)")
-ROUNDED = re.compile(r"\d[.,]?\d{0,6}[eE]\+?\d+")  # what a spreadsheet makes of a long number
 # The day and the month, in an order that the cell alone may not tell.
 DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
-PAST_THE_HOUR = re.compile(r":([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?![\d:])")
+CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?![\d:])")
+DOTTED_CLOCK = re.compile(r"(?<=\d{4} )(\d\d?)\.(\d\d)(?:\.(\d\d))?$")  # as in Finland and Denmark
+MIDNIGHT = re.compile(r"[T ]00?:00(:00(\.0+)?)?Z?$")
 # dateutil reads GMT+1 as POSIX does, an hour to the west, which nobody means.
 BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[+-]\d)| \(.*\)$")
 
@@ -52,11 +53,16 @@ class Times:
                 raise ValueError("is not a date") from None
         if ":" not in cell and NUMBER.fullmatch(cell) and not DIGITS.fullmatch(cell):
             return self._counted(cell)
-        # dateutil is slow, so it is asked once for each hour of the calendar.
-        if past := PAST_THE_HOUR.search(cell):
-            hour, offset = self._written(f"{cell[: past.start()]}:00{cell[past.end() :]}")
-            return hour + 60 * int(past[1]) + float(past[2] or 0), offset
-        return UNDATED if cells.is_missing(cell) else self._written(cell)
+        if ":" not in cell:
+            cell = DOTTED_CLOCK.sub(lambda found: ":".join(found.groups("00")), cell)
+        if not (clock := CLOCK.search(cell)):
+            return UNDATED if cells.is_missing(cell) else self._placed(self._written(cell))
+        # dateutil is slow, so it gets a day's rows as one o'clock, in their half of the day.
+        hour = int(clock[1])
+        asked = hour if hour in (0, 12) or hour > 23 else 1 if hour < 12 else 13
+        moment = self._written(f"{cell[: clock.start()]}{asked}:00{cell[clock.end() :]}")
+        past = 3600 * (hour - asked) + 60 * int(clock[2]) + float(clock[3] or 0)
+        return self._placed(moment + timedelta(seconds=past))
 
     def at_once(self, column: Sequence[str]) -> NDArray[np.float64] | None:
         """Return the seconds of a column as programs write it: epoch times, or ISO in UTC."""
@@ -75,13 +81,13 @@ class Times:
         count = cells.number(cell, whole=not self.serial)
         if self.serial and count < SERIAL_DAYS[1]:
             return self._placed(SERIAL_EPOCH + timedelta(seconds=round(max(count, 0) * 86_400)))
-        if not cell.isdecimal() and ROUNDED.fullmatch(cell):
-            raise ValueError("has lost its last digits; save the column in full")
+        if cells.ROUNDED.fullmatch(cell.upper()):
+            raise ValueError(cells.LOST_DIGITS)
         while count >= MILLISECONDS_FROM:  # or microseconds, or nanoseconds
             count /= 1000
         return count, 0
 
-    def _parse(self, cell: str) -> Moment:
+    def _parse(self, cell: str) -> datetime:
         pair = DAY_AND_MONTH.search(cell)
         if pair and pair[2] == "-" and len(pair[4]) == 2:
             raise ValueError("may begin or end with the year; write the year in full")
@@ -92,6 +98,7 @@ class Times:
                 dayfirst=bool(pair and self.day_first),
                 tzinfos=_stated_offset,
             )
+            moment.utcoffset()  # refuses one of a day or more
         except KeyError:
             raise ValueError("names a zone by letters; write an offset such as +01:00") from None
         except (ValueError, ArithmeticError):
@@ -100,7 +107,7 @@ class Times:
             raise ValueError("has no year")
         if pair and moment.day != int(pair[1 if self.day_first else 3]):
             raise ValueError(f"doesn't have the {'day' if self.day_first else 'month'} first")
-        return self._placed(moment)
+        return moment
 
     def _placed(self, moment: datetime) -> Moment:
         if moment.tzinfo is None:
@@ -114,6 +121,15 @@ def _stated_offset(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
         raise KeyError(name)
     return offset
+
+
+def joined(date: str, clock: str) -> str:
+    """Return a time that is given in two columns. Either may hold the whole of it."""
+    date, clock = MIDNIGHT.sub("", date.strip()), clock.strip()
+    if ":" in date or not clock:
+        return date
+    is_whole = sum(map(str.isdecimal, clock)) >= 8 and not re.match(r"\d\d?:|0[.,]", clock)
+    return clock if is_whole else f"{date} {clock}"
 
 
 def is_serial(sample: Iterable[str]) -> bool:

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import tarfile
 import zipfile
 from itertools import permutations
 from zoneinfo import ZoneInfo
@@ -25,6 +26,12 @@ def zipped(path, members):
     return path
 
 
+def tarred(path, compression, folder):
+    with tarfile.open(path, f"w:{compression}") as archive:
+        archive.add(folder, ".")
+    return path
+
+
 @pytest.mark.parametrize("sample", EXPORTS, ids=lambda path: path.name)
 def test_each_sample_is_known_by_content_however_it_is_packed(sample, write, tmp_path):
     content = sample.read_bytes()
@@ -33,6 +40,10 @@ def test_each_sample_is_known_by_content_however_it_is_packed(sample, write, tmp
         write(gzip.compress(content), "packed"),
         zipped(tmp_path / "archive", {"inner/a": gzip.compress(content), "__MACOSX/._a": "\0"}),
         write(content, "folder/deep/a").parents[1],
+        *(
+            tarred(tmp_path / f"t{kind}", kind, tmp_path / "folder")
+            for kind in ("", "gz", "bz2", "xz")
+        ),
         write(content.decode("utf-8-sig").replace("\n", "\r\n"), "windows", "utf-16"),
     ):
         assert imported(path, user="ana").songs == EXPECTED
@@ -65,6 +76,32 @@ def test_nothing_private_leaves_a_spotify_download(tmp_path):
     assert not any(word in repr(result.events) for word in ("ecret", "192.0", "example", "'NO'"))
 
 
+def test_spotifys_account_details_are_refused_even_when_named(write):
+    account = {"username": "ana", "country": "NO", "createdFromFacebook": False}
+    with pytest.raises(StreamrecError, match="account's details"):
+        imported(write(json.dumps(account)))
+
+
+@pytest.mark.parametrize("name", ["StreamingHistory0.json", "lastfm-no-header.csv"])
+def test_a_zone_for_another_file_moves_no_export_that_is_in_utc(name):
+    assert imported(SAMPLES / name, user="u", zone=ZoneInfo("Asia/Tokyo")).songs == EXPECTED
+
+
+def test_the_listeners_of_joined_exports_stay_apart(write):
+    def joined(column):
+        return write(json.dumps([EXTENDED[0] | {column: name} for name in ("ana", "bo")]))
+
+    assert [play.user for play in imported(joined("user"), user="u").of("play")] == ["ana", "bo"]
+    with pytest.raises(StreamrecError, match="several listeners"):
+        imported(joined("username"), user="u")
+
+
+def test_a_column_that_an_export_gives_only_late_is_read(write):
+    bare = {"listened_at": 1600000000, "track_metadata": {"track_name": "A", "artist_name": "B"}}
+    tracks = imported(write(json.dumps([bare] * 200 + LISTENS)), user="u").of("track")
+    assert (tracks[1].album, tracks[1].duration_ms) == ("Harbour", 180_000)
+
+
 def test_two_songs_may_end_at_once_and_a_null_skip_is_judged_by_length(write):
     short = {"master_metadata_track_name": "Other", "ms_played": 2000, "skipped": None}
     plays = imported(write(json.dumps([EXTENDED[0], EXTENDED[0] | short])), user="u").of("play")
@@ -82,9 +119,12 @@ def test_spotify_rows_without_an_artist_are_left_out(write):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-@pytest.mark.parametrize("document", [LISTENS, {"payload": {"count": 5, "listens": LISTENS}}])
+@pytest.mark.parametrize(
+    "document", [LISTENS, {"payload": {"count": 5, "user_id": "ana", "listens": LISTENS}}]
+)
 def test_listenbrainz_as_an_array_or_a_payload(write, document, indent):
-    assert imported(write(json.dumps(document, indent=indent)), user="u").songs == EXPECTED
+    result = imported(write(json.dumps(document, indent=indent)), user="u")
+    assert (result.songs, result.of("play")[0].user) == (EXPECTED, "u")
 
 
 def test_pages_of_the_lastfm_api(write):
@@ -100,6 +140,24 @@ def test_lastfm_columns_in_any_order_without_a_header(write, order):
     rows = csv.reader((SAMPLES / "lastfm-no-header.csv").read_text("utf-8").splitlines())
     csv.writer(text).writerows([row[place] for place in order] for row in rows)
     assert imported(write(text.getvalue()), user="u").songs == EXPECTED
+
+
+@pytest.mark.parametrize("place", [0, 3, 4])
+@pytest.mark.parametrize("cell", ["https://example.org/x", "0" * 36, "215", "true", ""])
+def test_lastfm_with_a_fifth_column(write, cell, place):
+    text = io.StringIO()
+    rows = csv.reader((SAMPLES / "lastfm-no-header.csv").read_text("utf-8").splitlines())
+    csv.writer(text).writerows([*row[:place], cell, *row[place:]] for row in rows)
+    assert imported(write(text.getvalue()), user="u").songs == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "row", ["u{user},t{song},{time},{time}", "u{user},Band,Song {song},{time}"]
+)
+def test_a_log_of_many_listeners_without_a_header_is_not_taken_for_scrobbles(write, row):
+    rows = (row.format(user=n % 3, song=n % 7, time=1700000000 + n) for n in range(20))
+    with pytest.raises(StreamrecError, match="--map"):
+        imported(write("\n".join(rows)), user="u")
 
 
 def test_lastfm_rows_of_1970_are_undated_and_ties_keep_their_order(write):
@@ -132,8 +190,9 @@ def test_a_rockbox_clock_in_local_time_needs_its_zone(write):
         },
     ],
 )
-def test_movielens(write, files):
-    result = imported(*(write(text, name, "latin-1") for name, text in files.items()))
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8"])
+def test_movielens(write, files, encoding):
+    result = imported(*(write(text, name, encoding) for name, text in files.items()))
     assert [(r.track, r.rating) for r in result.of("rating")] == [("8", 5), ("7", 3)]
     assert [(t.title, t.tags) for t in result.of("track")] == [("Misérables, Les", ("Drama",))]
     assert result.of("user")[0].attributes.items() >= {"age": 24, "zip": "02139"}.items()
@@ -156,6 +215,8 @@ def test_an_export_that_names_nobody_needs_a_user():
         (b"", "is empty"),
         (b"PK\3\4 and no more", "damaged"),
         (gzip.compress(b"user,track\n" * 999)[:-12], "can't be read"),
+        (b"\xfd7zXZ and no more", "can't be read"),
+        (bytes(257) + b"ustar" + bytes(250), "can't be read"),
         (b"PAR1 and no more", "Parquet"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text, a table or audio"),
         (b'// mine\n[\n {\n  "a": 1\n }\n]', "line 1: the line is not valid JSON"),

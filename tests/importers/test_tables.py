@@ -43,7 +43,6 @@ SONGS = [
         CLEAN + CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16-le"),
-        CLEAN.encode("cp1252"),
     ],
 )
 def test_a_table_gives_the_same_plays_however_it_was_saved(write, content):
@@ -52,10 +51,35 @@ def test_a_table_gives_the_same_plays_however_it_was_saved(write, content):
     assert {play.user for play in result.of("play")} == {"007"}
 
 
-def test_a_legacy_encoding_is_found_far_into_a_file(write):
-    filler = "".join(f"u,{'a' * 200},b,{1600000000 + n}\n" for n in range(6000))
-    header, _, rows = CLEAN.partition("\n")
-    assert imported(write(f"{header}\n{filler}{rows}", encoding="cp1252")).songs[-2:] == SONGS
+@pytest.mark.parametrize("before", [0, 6000])
+@pytest.mark.parametrize(
+    ("encoding", "artist"),
+    [("cp1252", "Björk"), ("mac_roman", "Björk"), ("cp1254", "Şebnem"), ("cp932", "椎名林檎")],
+)
+def test_a_legacy_encoding_is_refused_until_it_is_named(write, encoding, artist, before):
+    filler = "".join(f"u,{'a' * 200},b,{1600000000 + n}\n" for n in range(before))
+    path = write(f"user,artist,title,time\n{filler}u,{artist},x,1700000000\n", encoding=encoding)
+    with pytest.raises(StreamrecError, match=rf"line {before + 2}: .* not UTF-8.*--encoding"):
+        imported(path)
+    assert imported(path, encoding=encoding).songs[-1]["artist"] == artist
+
+
+def test_a_named_encoding_leaves_json_and_marked_unicode_alone(write):
+    records = json.dumps([{"user": "007"} | song for song in SONGS], ensure_ascii=False)
+    for path in (write(records, "a"), write(CLEAN, "b", "utf-8-sig"), write(CLEAN, "c", "utf-16")):
+        assert imported(path, encoding="cp1252").songs == SONGS
+
+
+def test_in_a_named_encoding_a_stray_byte_costs_its_row(write):
+    path = write(b"id,title,artist,\xe9nergie\n1,A\xff,B,4\n2,C,D,5\n")
+    result = imported(path, encoding="utf-8")
+    assert [(t.title, t.attributes) for t in result.events] == [("C", {"?nergie": 5})]
+    assert result.reports[0].startswith("2: `title`")
+
+
+def test_notes_in_a_legacy_encoding_dont_stop_a_folder(write):
+    write("Grüße\nTrack | Start | Length\n1 | 0:00 | 3:45\n", "all/rip.log", "cp1252")
+    assert imported(write(CLEAN, "all/plays.csv").parent).songs == SONGS
 
 
 def test_json_and_parquet_tables(write, tmp_path):
@@ -112,7 +136,7 @@ def test_a_workbook_with_a_cover_sheet_and_typed_cells(tmp_path):
             "20240313193000",
             "202403131930",
         ),
-        *("45364.8125", '"45364,8125"'),
+        *("45364.8125", '"45364,8125"', "13.03.2024 19.30", "13-Mar-24 19:30"),
     ],
 )
 def test_spellings_of_a_time(write, time):
@@ -140,6 +164,24 @@ def test_a_column_read_at_once_equals_its_cells_read_singly(moments):
     assert Times(ZoneInfo("Asia/Tokyo"), None).at_once(["2024-01-01 10:00"]) is None
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *("2024-03-13,19:30", "13.03.2024,19.30", "2024-03-13,1930", "3/13/2024,7:30:00 PM"),
+        *("2024-03-13 00:00:00,19:30", "2024-03-13,1710358200", "2024-03-13 19:30,", ",1710358200"),
+    ],
+)
+def test_a_date_and_a_time_in_two_columns(write, cells):
+    (play,) = imported(write(f"user,track,date,time\nu,t,{cells}\n")).events
+    assert spelt(play.time) == "2024-03-13T19:30:00Z"
+
+
+def test_written_times_cross_the_change_to_summer_time():
+    times = Times(ZoneInfo("Europe/Oslo"), True)
+    assert times("31/03/2024 01:30") == (1711845000, 3600)
+    assert times("31/03/2024 03:30") == (1711848600, 7200)
+
+
 def test_the_order_of_day_and_month_comes_from_the_whole_file(write):
     rows = "user,track,time\n" + "".join(f"u,t{n},03/04/2024\n" for n in range(10_500))
     with pytest.raises(StreamrecError, match=r"03/04/2024.*--dates"):
@@ -157,6 +199,13 @@ def test_a_zone_applies_to_times_that_name_none(write):
     times = [play.time for play in imported(path, zone=ZoneInfo("Europe/Oslo")).events]
     assert [time.isoformat()[11:] for time in times[:2]] == ["19:30:00+01:00", "19:30:00+02:00"]
     assert spelt(times[2]) == "2024-08-01T10:00:00Z"
+
+
+def test_a_column_that_says_utc_is_in_utc(write):
+    path = write("user,track,Played At (UTC),timezone\nu,a,2024-01-13 19:30,Asia/Tokyo\n")
+    result = imported(path, zone=ZoneInfo("Europe/Oslo"))
+    assert spelt(result.events[0].time) == "2024-01-13T19:30:00Z"
+    assert result.said[0].endswith("unused: timezone")
 
 
 def test_each_bad_row_is_reported_with_its_line_and_costs_nothing_else(write):
@@ -200,6 +249,39 @@ def test_a_whole_number_is_one_id_with_or_without_a_point():
     assert list(map(cells.identifier, ("42.0", "007", "1.10"))) == ["42", "007", "1.10"]
 
 
+def test_ids_that_a_spreadsheet_rounded_or_a_database_left_null_are_rejected(write):
+    result = imported(write("user,track\n1.23457E+17,a\n\\N,b\n1E5,c\n"))
+    assert [play.user for play in result.events] == ["1E5"]
+    assert "lost its last digits" in result.reports[0] and "is empty" in result.reports[1]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        *[("0,51", 0.51), ("0,125", 0.125), ("1e-05", 0.00001), ("-7", -7), ("TRUE", True)],
+        *[("02139", "02139"), ("1,200", "1,200"), ("NA", "NA"), ("NaN", None), ("#N/A", None)],
+    ],
+)
+def test_attributes(cell, value):
+    assert repr(cells.attribute(cell)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("cell", "released"),
+    [
+        *[("23000", "1962-12-20"), ("13/03/65", "1965-03-13"), ("2020-00-00", "2020")],
+        *[("20200314", "2020-03-14"), ("03/04/2020", "2020"), ("1584144000", "2020-03-14")],
+    ],
+)
+def test_release_dates(write, cell, released):
+    assert imported(write(f"id,title,released\n1,A,{cell}\n")).events[0].released == released
+
+
+def test_a_length_that_a_spreadsheet_took_for_hours(write):
+    tracks = imported(write("id,title,length\n1,A,03:45:00\n2,B,1:02:03\n3,C,0:03:00\n")).events
+    assert [track.duration_ms for track in tracks] == [225_000, 3_723_000, 180_000]
+
+
 def test_a_song_has_one_id_however_it_is_spelt():
     assert cells.song_id("BEYONCE\u0301", "Don\u2019t  Go") == cells.song_id("Beyoncé", "don't go")
     first, second = (cells.song_id("a", "b" * 300 + end) for end in "xy")
@@ -223,6 +305,57 @@ def test_actions_and_ratings_beside_plays(write):
     assert result.tally.kept == 2
     result = imported(write("user,track,time,liked\nu,a,2024-01-01,yes\nu,b,2024-01-02,FALSE\n"))
     assert [(e.type, e.liked) for e in result.events] == [("rating", True), ("rating", False)]
+
+
+def test_a_play_keeps_its_place_before_its_rating_in_a_table_that_runs_backwards(write):
+    rows = "u,c,play,0,1700000300\nu,b,rate,,1700000200\nu,a,play,4,1700000100\n"
+    result = imported(write("user,track,action,rating,played at\n" + rows))
+    assert [e.type + e.track for e in result.events] == ["playa", "ratinga", "playc"]
+    assert result.reports == ["3: there is no rating"]
+
+
+def test_unknown_actions_are_not_all_taken_for_plays(write):
+    path = write("user,track,event\nu,a,track_played\nu,b,track_hidden\n")
+    with pytest.raises(StreamrecError, match=r"track_hidden.*--map action="):
+        imported(path)
+    assert len(imported(path, columns={"action": ""}).of("play")) == 2
+
+
+def test_a_place_on_an_album_is_no_id(write):
+    rows = "Artist,Album,Track,Title,Played At\nA,X,1,One,2024-03-05\nB,Y,1,Uno,2024-03-06\n"
+    assert [p.track for p in imported(write(rows), user="u").of("play")] == ["a - one", "b - uno"]
+    plays = imported(write(rows.replace("1,Uno", "2,Uno")), user="u").of("play")
+    assert [play.track for play in plays] == ["1", "2"]
+
+
+@pytest.mark.parametrize("header", ["id,title,created_at", "track_id,title,score"])
+def test_a_catalogue_is_not_taken_for_listens(write, header):
+    (track,) = imported(write(f"{header}\n1,A,4\n"), user="u").events
+    assert (track.track, list(track.attributes.values())) == ("1", [4])
+
+
+def test_no_listener_is_made_up_beside_real_ones(write):
+    files = write("track,rating\na,4\n", "mine"), write("user,track\nana,a\n", "theirs")
+    with pytest.raises(StreamrecError, match="--user"):
+        imported(*files, stand_in="me")
+
+
+@pytest.mark.parametrize("header", ["id,name,email", "user_id,first_name,mobile,age"])
+def test_what_identifies_a_person_is_not_published(write, header):
+    (user,) = imported(write(f"{header}\n7,Ana,+4712345\n")).events
+    assert (user.type, user.user, user.attributes) == ("user", "7", None)
+
+
+def test_a_tracks_attributes_may_sound_private(write):
+    (track,) = imported(write("id,title,saxophone,type\n1,A,true,single\n")).events
+    assert track.attributes == {"saxophone": True, "type": "single"}
+
+
+def test_json_records_keep_what_their_wrappers_say_and_none_is_lost(write):
+    nested = [{"user": user, "plays": [{"track": "a"}]} for user in ("ana", "bo")]
+    deep = {"user": "cy", "track": "b", "events": [], "x": json.loads("[" * 600 + "]" * 600)}
+    plays = imported(write(json.dumps([*nested, deep])), stand_in="me").events
+    assert [play.user for play in plays] == ["ana", "bo", "cy"]
 
 
 def test_a_catalogue_and_its_users(write):
@@ -251,6 +384,10 @@ def test_map_names_columns_by_header_or_number(write):
     )
     with pytest.raises(StreamrecError, match="played_ms=Dauer"):
         imported(path, columns=columns | {"played_ms": "Dauer"})
+    with pytest.raises(StreamrecError, match="time=7"):
+        imported(path, columns=columns | {"time": "7"})
+    message = write('{"type": "rating", "user": "bo", "track": "t1", "liked": true}', "message")
+    assert imported(path, message, columns=columns).of("rating")[0].liked
     (play,) = imported(write("t1,ana\n"), columns={"track": "1", "user": "2"}).events
     assert (play.user, play.track) == ("ana", "t1")
 
