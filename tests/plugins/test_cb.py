@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from streamrec import Sound
+from streamrec.toolkit import Description
 from streamrec_plugins.cb.descriptors import describe, sound_terms
+from streamrec_plugins.cb.terms import terms_of
 from support.bench import DAY, START, Bench
 
 
@@ -71,6 +73,51 @@ def test_a_dislike_counts_against_its_terms(bench):
     bench.play("ana", "rock0", "jazz0")
     bench.rate("ana", "jazz1", liked=False)
     assert genres(bench, "ana") == {"rock"}
+
+
+@pytest.mark.parametrize(
+    ("title", "alike", "unlike", "word"),
+    [
+        ("दिल से", "मेरा दिल", "मेरा देश", "दिल"),
+        ("夜空の花火", "花火大会", "火曜日", "花火"),
+        ("雨", "雨 (Live)", "雪", "雨"),
+        ("봄 노래", "봄", "겨울", "봄"),
+        ("Ночь и день", "БЕЛАЯ НОЧЬ", "Ты и я", "Ночь"),
+        ("Cafe\u0301 noir", "Caf\xe9", "Cafe", "Caf\xe9"),
+        ("I'll wait", "I\u2019ll go", "We'll see", "I'll"),
+    ],
+)
+def test_titles_share_words_in_any_script(title, alike, unlike, word):
+    bench = Bench("cb")
+    for track, text in {"seed": title, "alike": alike, "unlike": unlike}.items():
+        bench.describe(track, title=text)
+    items = bench.ask(recommender="cb", seeds=["seed"])["items"]
+    assert [(item["track"], item["reason"]) for item in items if item["source"] == "cb"] == [
+        ("alike", f"has “{word}” in its title, like where you started")
+    ]
+
+
+def test_a_blank_album_is_no_album():
+    assert terms_of(Description(artist="Rex", album=" "), None) == ["artist Rex"]
+
+
+def test_the_lasting_taste_matches_plain_numpy():
+    random, bench = np.random.default_rng(0), Bench("cb")
+    tagged = random.random((40, 12)) < 0.3
+    tagged[:, 0] = True
+    for track, row in enumerate(tagged):
+        bench.describe(str(track), tags=list(map(str, np.flatnonzero(row))))
+    weights = np.zeros(40)
+    for day, track in enumerate(random.integers(40, size=30).tolist()):
+        bench.play("ana", str(track), skipped=day % 4 == 0, time=START + day * DAY)
+        weights[track] += (1 if day % 4 else -0.5) * 2 ** (
+            day / bench.settings.taste_half_life_days
+        )
+    vectors = tagged * np.log(42 / tagged.sum(axis=0))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    wanted = vectors @ (weights @ vectors) / np.linalg.norm(weights @ vectors)
+    items = bench.ask("ana", recommender="cb", heard="allow", options={"mood": 0})["items"]
+    assert [item["score"] for item in items] == pytest.approx(np.sort(wanted)[:-11:-1], rel=1e-4)
 
 
 def beats(per_minute, pitch, volume=0.5):

@@ -36,6 +36,7 @@ class ContentBased(Recommender):
     """
 
     name = "cb"
+    version = 2
     inline = True
     saved = ("terms",)
     signals = {"taste": 1.0, "lately": 1.0, "last": 0.3}
@@ -91,7 +92,7 @@ class ContentBased(Recommender):
         own = terms.index.of_track[track]
         term = strongest_term(tally, vectors, mood, terms.factors, terms.log_size, own)
         kind, _, text = terms.index.names[term].partition(" ")
-        theirs = "where you started" if query.seeded else "music you play"
+        theirs = "where you started" if query.seeded else "music you enjoy"
         return {
             "tag": f"{text}, like {theirs}",
             "artist": f"more from {text}",

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,23 +14,36 @@ from streamrec_plugins.cb.descriptors import sound_terms
 KINDS = {"tag": 1.0, "artist": 1.0, "album": 0.7, "word": 0.35, "sound": 0.5}
 MOST_TAGS, MOST_WORDS = 30, 12
 
-_WORD = re.compile(r"\w{2,}")
+# `\w` leaves out marks, which carry the vowels of the Indic scripts and of Thai.
+_MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
+_UNSPACED = "\u3005\u3041-\u30fa\u30fc\u3400-\u9fff"  # Chinese and Japanese
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}(?:'?{_LETTER})+|[\uac00-\ud7a3])")
+
+
+def words_of(title: str) -> list[str]:
+    """Return the words of two letters or more, or of one Korean syllable. Where a script has no
+    spaces, each pair of characters stands for a word."""
+    words = []
+    for run, word in _WORD.findall(unicodedata.normalize("NFC", title).replace("\u2019", "'")):
+        words += [word] if word else [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
+    return words
 
 
 def terms_of(description: Description, findings: Findings | None) -> list[str]:
-    album = [" ".join((*description.artists[:1], description.album))] if description.album else []
+    album = (description.album or "").strip()
     texts: dict[str, Iterable[str]] = {
         "tag": (description.tags or ())[:MOST_TAGS],
         "artist": description.artists[:MOST_TAGS],
-        "album": album,
-        "word": _WORD.findall(description.title or "")[:MOST_WORDS],
+        "album": [" - ".join((*description.artists[:1], album))] if album else (),
+        "word": words_of(description.title or "")[:MOST_WORDS],
         "sound": sound_terms(findings) if findings else (),
     }
     return [f"{kind} {text.strip()}" for kind in texts for text in texts[kind] if text.strip()]
 
 
 class Terms(Saved):
-    """A term's weight is its kind's, times log((1 + described tracks) / tracks with the term).
+    """A term's weight is its kind's, times log((2 + described tracks) / tracks with the term).
 
     The two logarithms are kept apart, so that a new track changes only its own terms.
     """
