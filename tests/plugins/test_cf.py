@@ -8,9 +8,12 @@ import time
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pytest import approx
 
+from streamrec import Rating
+from streamrec.toolkit import SPAN
 from streamrec_plugins.cf.neighbourhoods import Asker
 from streamrec_plugins.cf.options import Options, Sizes
 from support.bench import DAY, START, Bench
@@ -152,6 +155,45 @@ def test_an_old_neighbours_opinion_gives_way_to_a_fresh_one():
     assert predicted(bench, "ana", "t", **options) < 2
 
 
+def test_a_neighbour_who_left_long_ago_gives_way_too():
+    bench = Bench("cf", rating_min=1)
+    for track, rating in {"a": 4, "b": 2, "t": 5, "old": 5}.items():
+        bench.rate("bo", track, rating, time=START - 9000 * DAY)
+    for track, rating in {"a": 4, "b": 2, "t": 1, "new": 5}.items():
+        bench.rate("cy", track, rating)
+    bench.rate("ana", "a", 4)
+    bench.rate("ana", "b", 2)
+    options = {"method": "user", "similarity": "pearson"}
+    assert predicted(bench, "ana", "t", forgetting=False, **options) == approx(2.5)
+    assert predicted(bench, "ana", "t", **options) == approx(3 + (1 / 51 - 2) / (52 / 51), abs=0.01)
+    for method in "user", "rules":
+        scores = {item["track"]: item["score"] for item in listed(bench, "ana", method=method)}
+        assert scores["new"] > 10 * scores["old"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_track_that_was_only_skipped_or_is_now_disliked_leads_to_none_like_it(method):
+    bench = two_camps("plays")
+    bench.play("eve", "jazz0", skipped=True)
+    bench.rate("fay", "jazz0", 2)
+    bench.play("gus", "jazz0", "jazz0", "jazz0")
+    bench.rate("gus", "jazz0", liked=False)
+    for user in "eve", "fay", "gus":
+        assert not [track for track in tracks(bench, user, method=method) if "jazz" in track]
+
+
+def test_ratings_count_however_many_plays_have_followed():
+    bench = two_camps("ratings")
+    before = predicted(bench, "ana", "jazz9", forgetting=False)
+    bench.engine.host.guests["cf"].recommender.next_refit = 10**9
+    bench.play("ana", *["other"] * (SPAN + 1))
+    assert predicted(bench, "ana", "jazz9", forgetting=False) == approx(before, abs=0.3)
+    assert predicted(bench, "ana", "metal9") < 2.6
+    bench.send(*(Rating("ana", f"x{n}", 3) for n in range(SPAN + 1)))
+    reply = bench.ask("ana", candidates=["jazz0"], heard="allow", ratings=True)
+    assert reply["items"][0]["rating"] == 5
+
+
 @pytest.mark.parametrize("method", ["combined", "svd", "item"])
 def test_last_years_taste_gives_way_to_this_months(method):
     bench = two_camps("plays")
@@ -175,7 +217,7 @@ def test_a_new_play_counts_at_once_and_the_reason_names_the_shared_track():
     bench.play("bo", "rare", "fresh")
     bench.play("eve", "rare")
     (item,) = listed(bench, "eve")
-    assert (item["track"], item["reason"]) == ("fresh", "listeners like you play it with Low Tide")
+    assert (item["track"], item["reason"]) == ("fresh", "liked by fans of Low Tide")
     assert bench.tracks(recommender="cf", seeds=["rare"], count=1) == ["fresh"]
 
 
@@ -229,7 +271,16 @@ def test_algorithm_1_falls_back_on_the_nearest_cluster_of_keywords():
     bench.play("eve", "obscure")
     items = listed(bench, "eve", 20)
     assert {item["track"] for item in items} == {f"metal{n}" for n in range(12)}
-    assert items[0]["reason"] == "described like the music you play"
+    assert items[0]["reason"] == "described like the music you enjoy"
+
+
+def test_a_keyword_cluster_gives_only_tracks_that_share_a_keyword():
+    bench = Bench("cf", config={"cf": {"groups": 1}})
+    for genre in GENRES:
+        for n in range(3):
+            bench.describe(f"{genre}{n}", tags=[genre])
+    bench.play("eve", *["jazz0"] * 20)
+    assert tracks(bench, "eve", 10) == ["jazz1", "jazz2"]
 
 
 def test_ratings_come_on_the_scale_that_is_set_and_through_blend():
@@ -285,6 +336,26 @@ def test_an_erased_listener_leaves_no_seat_rating_or_attribute(limit):
         *model.baseline.save().values(),
     )
     assert not any(array.any() for array in held)
+
+
+def test_an_erasure_frees_the_attribute_keys_that_nobody_else_has():
+    bench = two_camps("plays")
+    bench.send({"type": "user", "user": "bo", "attributes": {f"secret{n}": n for n in range(8)}})
+    bench.send({"type": "user", "user": "bo", "erase": True})
+    assert b"secret" not in bench.snapshot()
+    bench.send({"type": "user", "user": "eve", "attributes": {"age": 30, "city": "Oslo"}})
+    assert bench.engine.host.guests["cf"].recommender.model.listeners.keys[2] == "age"
+    assert all(track.startswith("jazz") for track in tracks(bench, "eve"))
+
+
+def test_no_group_is_one_listeners_taste():
+    bench = Bench("cf")
+    for n, user in enumerate("abcd"):
+        bench.play(user, *(f"t{n + k}" for k in range(4)))
+    model = bench.engine.host.guests["cf"].recommender.model
+    directions = model.taste.directions(model.reader().listeners(np.arange(4), 10))
+    assert directions.any(axis=1).all()
+    assert np.linalg.norm(directions[:, None] - model.taste.centres, axis=2).min() > 0.1
 
 
 def test_a_restart_changes_no_answer_now_or_after_more_events():

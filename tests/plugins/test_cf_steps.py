@@ -103,6 +103,15 @@ def test_text_agrees_when_it_is_the_same_and_numbers_when_they_are_near():
     assert features == approx(np.array([[1, 1], [np.exp(-4), 0], [0, 0]]))
 
 
+def test_lists_agree_in_any_order_and_spelling():
+    attributes = Attributes()
+    attributes.grow(4)
+    for owner, value in enumerate([("Caf\xe9", "b"), ["b", "cafe\u0301"], (), ()]):
+        attributes.assign(owner, {"likes": value})
+    features = attributes.features(np.array([0, 2], np.int32), np.array([1, 3], np.int32))
+    assert features.tolist() == [[1], [0]]
+
+
 def test_tracks_agree_by_the_overlap_of_their_labels_and_by_their_year(bench):
     bench.describe("a", artist="Oda", tags=["jazz", "live"], released="1999-04-01")
     bench.describe("b", artist="Oda", tags=["jazz", "piano"], released=1999)
@@ -132,7 +141,7 @@ def test_the_truncated_svd_spans_what_the_exact_one_does():
     liked = np.kron(np.eye(3), np.ones((20, 10))) * (random.random((60, 30)) < 0.8)
     sample = matrix_of(4 * liked)
     taste = Taste(sample.tracks, rank=3).fit(sample, groups=3)
-    scaled = 2 * liked / np.sqrt(4 * liked.sum(axis=1, keepdims=True) + 1)
+    scaled = 1.5 * liked / np.sqrt(2.25 * liked.sum(axis=1, keepdims=True) + 1)
     exact = np.linalg.svd(scaled[:, taste.tracks])[2][:3]
     assert taste.vectors @ taste.vectors.T == approx(exact.T @ exact, abs=0.01)
     groups = taste.groups(sample).reshape(3, 20)
@@ -201,7 +210,9 @@ def test_the_votes_of_one_stretch(bench):
     bench.play("ana", "shared")
     state, model = bench.engine.state, model_of(bench)
     seats, histories, tracks = model.audiences.seats, state.listeners.histories, np.array([1], "i4")
-    interest = nearby.interests(np.array([3], np.float32), np.array([0], np.int32))
+    interest = nearby.interests(
+        np.array([3], np.float32), np.zeros(1, np.float32), np.array([0], np.int32)
+    )
     found = nearby.find_stretches(
         seats.spans, seats.data, model.audiences.sizes, 1, tracks, interest
     )

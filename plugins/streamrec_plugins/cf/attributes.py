@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 from river import linear_model, optim
 
-from streamrec.toolkit import LENGTH, START, Array, Catalogue, Saved, grown, kernel
+from streamrec.toolkit import LENGTH, START, Array, Catalogue, Saved, folded, grown, kernel
 
 MOST_KEYS = 8
 # Text is held as a hash of at least this size, so it is only ever close to the same text.
@@ -22,7 +22,7 @@ class Attributes(Saved):
     saved = ("keys", "values", "spreads", "weights")
 
     def __init__(self) -> None:
-        self.keys: list[str] = []
+        self.keys: list[str] = []  # blank for a column that is free again
         self.values = np.zeros((0, 0), np.float32)
         self.spreads = np.ones(MOST_KEYS)  # the gap between numbers that makes them 1/e alike
         self.weights = np.zeros(0)  # of the features, summing to 1 or 0; none before a refit
@@ -32,11 +32,22 @@ class Attributes(Saved):
 
     def assign(self, owner: int, attributes: Mapping[str, Any]) -> None:
         numbers = {key: number for key, value in attributes.items() if (number := _number(value))}
-        if new := [key for key in numbers if key not in self.keys][: MOST_KEYS - len(self.keys)]:
-            self.keys += new
-            self.values = np.pad(self.values, ((0, 0), (0, len(new))))
+        for key in numbers:
+            if key in self.keys:
+                continue
+            if "" in self.keys:
+                self.keys[self.keys.index("")] = key
+            elif len(self.keys) < MOST_KEYS:
+                self.keys.append(key)
+                self.values = np.pad(self.values, ((0, 0), (0, 1)))
         if self.keys:
             self.values[owner] = [numbers.get(key, 0.0) for key in self.keys]
+
+    def drop_unused(self) -> None:
+        """Give up the keys that nobody has a value for."""
+        for column in np.flatnonzero(~self.values.any(axis=0)).tolist():
+            self.keys[column], self.spreads[column] = "", 1
+            self.weights[column : column + 1] = 0
 
     def measure_spreads(self, owners: Array) -> None:
         for column, values in enumerate(self.values[owners].T):
@@ -87,8 +98,9 @@ def feature_weights(alike: Array, unrelated: Array) -> Array:
 
 
 def _number(value: Any) -> float:
-    """Numbers count as numbers also when a file gave them as text."""
-    if value is None or not (text := str(value).strip().casefold()):
+    """Numbers count as numbers also when a file gave them as text. A list's order doesn't count."""
+    parts = value if isinstance(value, list | tuple) else () if value is None else (value,)
+    if not (text := "\n".join(sorted({folded(str(part)) for part in parts}))):
         return 0.0
     try:
         if abs(number := float(text)) < TEXT:

@@ -6,10 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from streamrec.toolkit import Array, Saved, kernel, look_up
-from streamrec_plugins.cf.matrix import LOWEST, Matrix, index_of, places_in
+from streamrec_plugins.cf.matrix import DISLIKED, Matrix, index_of, places_in
 
 MOST_TRACKS = 10_000
 FEWEST_OPINIONS = 2
+FEWEST_MEMBERS = 3  # of a group, or its centre would be one listener's taste and outlast them
 POWER_STEPS = 3
 SWEEPS = 6
 RIDGE = 12.0
@@ -55,7 +56,11 @@ class Taste(Factors):
         reduced = matrix @ basis
         turn = np.linalg.eigh(reduced.T @ reduced)[1][:, ::-1][:, :rank]
         self.vectors[:, : turn.shape[1]] = basis @ turn
-        self.centres = k_means(self.directions(sample), groups)[0]
+        directions = self.directions(sample)
+        centres, nearest = k_means(directions, groups)
+        members = np.bincount(nearest[directions.any(axis=1)], minlength=len(centres))
+        shared = members >= FEWEST_MEMBERS
+        self.centres = centres[shared] if shared.any() else np.zeros_like(centres[:1])
         return self
 
     def directions(self, matrix: Matrix) -> Array:
@@ -110,7 +115,7 @@ def nearest_centres(points: Array, centres: Array) -> Array:
 
 
 def _appeal(matrix: Matrix) -> Array:
-    appeal: Array = (matrix.stars - LOWEST - 1) * matrix.weights
+    appeal: Array = (matrix.stars - DISLIKED) * matrix.weights
     return appeal
 
 

@@ -29,7 +29,10 @@ class Keywords(Saved):
         return self
 
     def nearest(self, catalogue: Catalogue, liked: Array, heard: Array) -> tuple[Array, Array]:
-        """Return the unheard tracks of the nearest cluster that has any, and their cosines."""
+        """Return the unheard tracks of the nearest cluster that has any, and their cosines.
+
+        A cluster may join several kinds, so a track must share a keyword with the liked ones.
+        """
         taste = self._points(*keywords_of(catalogue, liked), len(liked)).sum(axis=0)
         taste /= np.linalg.norm(taste) or 1
         unheard = ~np.isin(self.tracks, heard)
@@ -37,7 +40,8 @@ class Keywords(Saved):
         if not closeness.any():
             return self.tracks[:0], np.zeros(0)
         tracks = self.tracks[unheard & (self.clusters == self.clusters[closeness.argmax()])]
-        return tracks, self._points(*keywords_of(catalogue, tracks), len(tracks)) @ taste
+        cosines = self._points(*keywords_of(catalogue, tracks), len(tracks)) @ taste
+        return tracks[cosines > 0], cosines[cosines > 0]
 
     def _points(self, words: Array, owners: Array, size: int) -> Array:
         columns, points = places_in(self.index, words), np.zeros((size, VOCABULARY), np.float32)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamrec.toolkit import Array, keys_of, top
-from streamrec_plugins.cf.matrix import NEUTRAL, index_of
+from streamrec_plugins.cf.matrix import NEUTRAL, Matrix, index_of
 from streamrec_plugins.cf.neighbourhoods import PEER_SPAN, Asker
 from streamrec_plugins.cf.similarity import similarities
 
@@ -27,9 +27,8 @@ class Listed(NamedTuple):
 def by_listeners(asker: Asker) -> Listed:
     """Each neighbour votes for their tracks, by their likeness and their opinion."""
     neighbours, likeness = asker.nearest_listeners()
-    matrix = neighbours.matrix
-    votes = likeness[matrix.rows] * matrix.weights * (matrix.stars - NEUTRAL)
-    return Listed(*_summed(matrix.tracks, votes), lambda _: "liked by listeners with your taste")
+    tracks, votes = _votes(asker, neighbours.matrix, likeness)
+    return Listed(tracks, votes, lambda _: "liked by listeners with your taste")
 
 
 def by_tracks(asker: Asker) -> Listed:
@@ -72,7 +71,7 @@ def by_rules(asker: Asker) -> Listed:
     otherwise = "liked by listeners like you"
     if not len(tracks):
         tracks, values = model.keywords.nearest(catalogue, liked, asker.tracks)
-        otherwise = "described like the music you play"
+        otherwise = "described like the music you enjoy"
     rules = model.associations.matching(asker.group, liked)
     _, matched, matching = np.intersect1d(tracks, rules["then"], return_indices=True)
     values = values / (1 + values)
@@ -103,9 +102,12 @@ def _of_similar_listeners(asker: Asker, liked: Array) -> tuple[Array, Array]:
     likeness = similarities("jaccard", matrix.rows[shared], ones, ones, ones, sizes)
     likeness += attributes.likeness(described, matrix.listeners)
     nearest = np.isin(matrix.rows, top(likeness, SIMILAR_LISTENERS))
-    matrix = matrix.where(nearest & ~np.isin(matrix.tracks, asker.tracks))
-    votes = likeness[matrix.rows] * matrix.weights * (matrix.stars - NEUTRAL)
-    return _summed(matrix.tracks, votes)
+    return _votes(asker, matrix.where(nearest & ~np.isin(matrix.tracks, asker.tracks)), likeness)
+
+
+def _votes(asker: Asker, matrix: Matrix, likeness: Array) -> tuple[Array, Array]:
+    opinions = (matrix.stars - NEUTRAL) * asker.freshness(matrix.times)
+    return _summed(matrix.tracks, likeness[matrix.rows] * opinions)
 
 
 def _summed(tracks: Array, votes: Array) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """A few rows of the listener-by-track matrix, read from the histories when they are needed."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from streamrec_plugins.cf.audiences import place_after
 
 # Every rating scale is mapped to these stars, so that one set of constants serves all.
 LOWEST, NEUTRAL, HIGHEST = 1.0, 3.0, 5.0
+DISLIKED = 2.5  # under it lie a skip and the lowest third of a scale
 MEMORY = 6  # taste half-lives after which an opinion counts half
 
 
@@ -33,9 +34,9 @@ class Matrix(NamedTuple):
     stars: Array  # the rating or, without one, what the plays and skips suggest
     rated: Array
     times: Array
-    weights: Array  # what forgetting has left
+    weights: Array  # what forgetting has left, by the time of the row's last event
 
-    def where(self, kept: Array) -> "Matrix":
+    def where(self, kept: Array | slice) -> "Matrix":
         return Matrix(self.listeners, *(column[kept] for column in self[1:]))
 
     def means(self, values: Array, shrinkage: float = 1e-9) -> Array:
@@ -67,7 +68,7 @@ class Reader(NamedTuple):
 
 
 @kernel
-def retention(age: float, memory: float) -> float:
+def retention(age: Any, memory: float) -> Any:
     """The forgetting function. Its long tail keeps old ratings in use while there are no others."""
     return 1 / (1 + age / memory)
 

@@ -71,6 +71,7 @@ class Model(Saved):
         """Withdraw each of the rows, as a `clear` withdraws a rating."""
         held = self.state.listeners
         self.listeners.assign(listener, held.attributes(listener))
+        self.listeners.drop_unused()
         if not len(rows):
             return
         later = held.histories[listener]  # what they did after the erasure

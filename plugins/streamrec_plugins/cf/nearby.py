@@ -33,11 +33,12 @@ REACH = 16  # rows on either side of the shared track
 
 
 @kernel
-def interests(weights: Array, events_ago: Array) -> Array:
+def interests(weights: Array, liking: Array, events_ago: Array) -> Array:
     """Return how much each of the asker's latest tracks says about what they want now."""
     interest = np.empty(min(len(weights), COMPARED))
     for i in range(len(interest)):
-        interest[i] = min(max(weights[i], -1.0), 1.0) / (1 + events_ago[i])
+        weight = min(weights[i], liking[i]) if liking[i] < 0 else weights[i]  # a dislike overrules
+        interest[i] = min(max(weight, -1.0), 1.0) / (1 + events_ago[i])
     return interest
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamrec.toolkit import SPAN, Array, keys_of, top
 from streamrec_plugins.cf.audiences import FANS, RATERS
-from streamrec_plugins.cf.matrix import NEUTRAL, Matrix, index_of, places_in
+from streamrec_plugins.cf.matrix import DISLIKED, NEUTRAL, Matrix, index_of, places_in, retention
 from streamrec_plugins.cf.model import Model
 from streamrec_plugins.cf.options import Options
 from streamrec_plugins.cf.similarity import similarities, with_attributes
@@ -45,12 +45,20 @@ class Asker:
         self.model, self.options, self.listener = model, options, listener
         self.role = RATERS if rated_only else FANS
         self.reader = model.reader(options.forgetting, rated_only)
-        self.own = self.opinions(self.reader.history(listener, history[-SPAN:]))
+        self.time = float(history[-1]["time"]) if len(history) else 0.0
+        # Ratings are few and deliberate, so no number of later plays puts them out of reach.
+        self.given = self.reader.history(listener, history if rated_only else history[-SPAN:])
+        self.own = self.opinions(self.given.where(slice(SPAN)))
         self.tracks = self.own.matrix.tracks
         self.index = index_of(self.tracks)
 
     def opinions(self, matrix: Matrix) -> Opinions:
         return Opinions(matrix, self.model, self.options)
+
+    def freshness(self, times: Array) -> Array:
+        """Return what forgetting leaves of others' opinions, as of the asker's last event."""
+        left: Array = retention(abs(times - self.time), self.reader.memory)
+        return left
 
     @cached_property
     def group(self) -> int:
@@ -64,7 +72,8 @@ class Asker:
 
     def peers(self) -> Array:
         """Return the listeners who share most tracks with the asker, rare ones counting more."""
-        audiences, tracks = self.model.audiences, self.tracks[:PEER_SOURCES]
+        shared = (self.own.matrix.stars > DISLIKED) | (self.role == RATERS)
+        audiences, tracks = self.model.audiences, self.tracks[shared][:PEER_SOURCES]
         seats, sources = audiences.seats.gather(2 * tracks + self.role)
         listeners, places = np.unique(seats["listener"], return_inverse=True)
         votes = np.bincount(places, 1 / np.log(2 + audiences.size(tracks, self.role))[sources])

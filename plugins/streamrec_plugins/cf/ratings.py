@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from river import linear_model, optim
 
-from streamrec.toolkit import FULL_LIKING, Array, Saved, is_play, kernel, look_up
+from streamrec.toolkit import FULL_LIKING, SPAN, Array, Saved, is_play, kernel, look_up
 from streamrec_plugins.cf.audiences import RATERS
 from streamrec_plugins.cf.matrix import index_of, places_in
 from streamrec_plugins.cf.neighbourhoods import Asker
@@ -68,7 +68,7 @@ def terms(asker: Asker, history: Array, time: float, tracks: Array) -> Array:
     rows[:, :4] = 1, own.biases[0], *lately
     rows[:, 4] = model.baseline.of_tracks(tracks) - model.baseline.mean
     rows[:, 6] = model.filling.scores(asker.vector, tracks)
-    rows[:, 7] = _listening(history, index_of(tracks), tracks)
+    rows[:, 7] = _listening(history[-SPAN:], index_of(tracks), tracks)
     for row, track in zip(rows, tracks.tolist(), strict=True):
         row[5] = 1 / np.sqrt(1 + len(model.audiences.of(track, RATERS)))
         if track >= 0 and len(asker.tracks):
@@ -81,7 +81,7 @@ def _neighbourhood_terms(asker: Asker, track: int) -> tuple[float, float, float]
     listeners = asker.likeness_of_listeners(raters)[raters.matrix.rows[about]]
     tracks = asker.likeness_of_tracks(track, raters, about, asker.index)
     alike = asker.model.tracks.likeness(track if asker.options.attributes else -1, asker.tracks)
-    theirs = raters.residuals[about], raters.matrix.weights[about]
+    theirs = raters.residuals[about], asker.freshness(raters.matrix.times[about])
     return (
         neighbours_mean(listeners, *theirs, count, SHRINKAGE),
         neighbours_mean(tracks, own.residuals, own.matrix.weights, count, SHRINKAGE),
@@ -111,7 +111,7 @@ def by_listeners(asker: Asker, tracks: Array) -> Array:
     places = places_in(index_of(distinct), matrix.tracks)
     given = places >= 0
     cells = matrix.rows[given], places[given]
-    stars[cells], weights[cells] = matrix.stars[given], matrix.weights[given]
+    stars[cells], weights[cells] = matrix.stars[given], asker.freshness(matrix.times[given])
     above = likeness @ (weights * (stars - neighbours.means[:, None]))
     above /= np.maximum(likeness @ weights, 1e-12)
     predicted: Array = asker.own.means[0] + above[np.searchsorted(distinct, tracks)]

@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamrec import Batch, Query, Recommender, Scores
-from streamrec.toolkit import CLEARED, SPAN, Array, keys_of, look_up, write_logs
+from streamrec.toolkit import CLEARED, Array, keys_of, look_up, write_logs
 from streamrec_plugins.cf import lists, nearby, ratings
 from streamrec_plugins.cf.audiences import place_of
 from streamrec_plugins.cf.factors import fold
-from streamrec_plugins.cf.matrix import HIGHEST, LOWEST, places_in, stars_of
+from streamrec_plugins.cf.matrix import HIGHEST, LOWEST, index_of, places_in, stars_of
 from streamrec_plugins.cf.model import Model
 from streamrec_plugins.cf.neighbourhoods import Asker
 from streamrec_plugins.cf.options import Options, Sizes
@@ -69,15 +69,15 @@ class Collaborative(Recommender):
 
     def predict_ratings(self, query: Query, tracks: Array) -> Array:
         options, scale = self._options(query), self.state.scale
-        history = self.state.listeners.histories[query.listener][-SPAN:]
+        history = self.state.listeners.histories[query.listener]
         asker = Asker(self.model, options, query.listener, history, rated_only=True)
         if options.method in RATINGS:
             stars = RATINGS[options.method](asker, tracks)
         else:
             terms = ratings.terms(asker, history, query.time, tracks)
             stars = self.model.baseline.mean + terms @ self.combination.weights
-        places = places_in(asker.index, tracks)
-        stars[places >= 0] = asker.own.matrix.stars[places[places >= 0]]  # rated already
+        places = places_in(index_of(asker.given.tracks), tracks)
+        stars[places >= 0] = asker.given.stars[places[places >= 0]]  # rated already
         predicted: Array = np.interp(stars, (LOWEST, HIGHEST), (scale.low, scale.high))
         return predicted
 
@@ -98,13 +98,12 @@ class Collaborative(Recommender):
                 continue
             if row["kind"] == CLEARED or not np.isnan(batch.previous[at]):
                 continue
-            listener, time, tracks = (
-                int(batch.listeners[at]),
-                row["time"],
-                batch.tracks[at : at + 1],
-            )
+            listener, time = int(batch.listeners[at]), row["time"]
             history = self.state.listeners.histories[listener]
-            history = history[: max(place_of(history, int(time), row["track"]), 0)][-SPAN:]
+            place = place_of(history, int(time), row["track"])
+            if place < 0:  # replaced within the batch
+                continue
+            history, tracks = history[:place], batch.tracks[at : at + 1]
             asker = Asker(self.model, DEFAULTS, listener, history, rated_only=True)
             stars = stars_of(float(row["amount"]), *self.model.baseline.scale)
             terms = ratings.terms(asker, history, time, tracks)[0]
@@ -117,7 +116,7 @@ class Collaborative(Recommender):
         if not len(profile.tracks):
             return Scores.none()
         seats, taste = model.audiences.seats, model.taste
-        interest = nearby.interests(profile.weights, profile.events_ago)
+        interest = nearby.interests(profile.weights, profile.liking, profile.events_ago)
         stretches = nearby.find_stretches(
             seats.spans, seats.data, model.audiences.sizes, query.listener, profile.tracks, interest
         )
@@ -136,7 +135,7 @@ class Collaborative(Recommender):
             return rows
 
         def reason(track: int) -> str:
-            return f"listeners like you play it with {title(shared[look_up(tally, track)])}"
+            return f"liked by fans of {title(shared[look_up(tally, track)])}"
 
         title = query.catalogue.title
         values = nearby.plain_scores(tally, evidence, profile.tracks)
