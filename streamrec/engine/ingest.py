@@ -91,8 +91,10 @@ class Ingest(Saved):
         if outcomes.any():
             columns = [column[outcomes == FRESH] for column in columns]
         batch = Batch(*columns)  # type: ignore[arg-type]
+        stood = replaced["kind"] != CLEARED
+        batch.replaced, batch.replaced_of = replaced[stood], listeners[stood]
         self.state.popularity.count(batch.rows)
-        self.state.popularity.count(replaced[replaced["kind"] != CLEARED], -1.0)
+        self.state.popularity.count(batch.replaced, -1.0)
         self.host.learn(batch)
 
     def _update(self, updates: Arrivals) -> None:

@@ -66,6 +66,9 @@ class Batch:
     updates: Sequence[Update] = ()
     # tracks with a new upload; `learn_sound` has been called for each
     sounded: Sequence[int] = ()
+    # the ratings that the rows replaced, cleared or demoted, as they stood, and whose they were
+    replaced: Array = field(default_factory=lambda: np.zeros(0, ROW))
+    replaced_of: Array = field(default_factory=lambda: np.zeros(0, np.int32))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -92,7 +95,9 @@ class Batch:
         columns = self.listeners, self.rows, self.previous, self.before, self.in_session, self.after
         listeners, rows, previous, before, in_session, after = (c[kept] for c in columns)
         updates = self.described, self.attributed, self.updates, self.sounded
-        return Batch(listeners, rows, previous, before, in_session, after, *updates)
+        theirs = self.replaced_of < limit
+        replaced = self.replaced[theirs], self.replaced_of[theirs]
+        return Batch(listeners, rows, previous, before, in_session, after, *updates, *replaced)
 
     def events(self, state: State, users: Sequence[str]) -> Iterator[Listen | Update]:
         """Yield the batch event by event. `users` holds the id of each row's listener."""
