@@ -14,7 +14,6 @@ NAMES = [
     if point.module.startswith("streamrec_plugins.")
 ]
 ASKS = {"mrapp": ["cb"]}
-CHARTS = ("popular", "mrapp")  # half of mrapp's candidates are the predicted hits
 
 
 def load(name):
@@ -27,9 +26,9 @@ def test_a_built_in_passes(name, check):
     check(load(name), beside=ASKS.get(name, ()))
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in CHARTS])
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "popular"])
 def test_a_personal_one_follows_taste(name):
-    follows_taste(load(name))
+    follows_taste(load(name), beside=ASKS.get(name, ()))
 
 
 def test_a_chart_does_not():

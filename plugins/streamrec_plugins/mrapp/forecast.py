@@ -37,6 +37,10 @@ class Forecast(Saved):
         )
         return int(self.clock) > period > 0
 
+    def forget(self, rows: Array) -> None:
+        self.count(rows, -1.0)
+        self.lately[np.isin(self.lately, rows["track"])] = -1  # they spell out a listening order
+
     def remember(self, charted: Array) -> None:
         """Keep the period that has just ended as examples, from a spread of the charted tracks."""
         tracks = charted[:: len(charted) // TRACKS_PER_PERIOD + 1]

@@ -1,5 +1,6 @@
 """The recommender of six steps. The core takes the first and the last."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Literal
 
@@ -7,13 +8,18 @@ import numpy as np
 from msgspec import Meta
 
 from streamrec import Batch, Config, Query, Recommender, Scores
-from streamrec.toolkit import Array, kernel, keys_of, new_tally, place
+from streamrec.toolkit import Array, kernel, keys_of, look_up, new_tally, place
 from streamrec_plugins.mrapp import bayes
+from streamrec_plugins.mrapp.counts import Counts
 from streamrec_plugins.mrapp.forecast import Forecast, fit
 
 # How many tracks to offer, and to take from R2 and the listener's own: in `blend`, and alone.
 QUICK, THOROUGH = (20, 25), (100, 200)
-CONTENT, POPULARITY, OWN = 0.5, 0.4, 3.0  # their weights in the prior
+# The parts of P(track), and their weights: of a rank in R1 or R2, of a share of the predicted
+# plays, and of a share of the listener's own.
+CONTENT, POPULARITY, OWN = range(3)
+BY_RANK, BY_SHARE, BY_OWN_SHARE = 0.5, 0.1, 3.0
+UNLIKE = 0.2  # what is left of a rank in R2 when the track has nothing in common with the taste
 TEMPER = 0.6  # facts are not truly independent, so their product would overstate the evidence
 REFIT_EVENTS = 20_000  # between refits, at most; early ones come sooner
 SUITS = 0.4  # the log lift from which the context is given as the reason
@@ -24,7 +30,8 @@ class MrappConfig(Config):
 
 
 class Options(Config):
-    # The paper ranks R1 and R2 alone. By default, the listener's own tracks join them.
+    # The paper ranks R1 and R2 alone. By default, the listener's own tracks join them, and
+    # their taste tells among the hits.
     method: Literal["default", "paper"] = "default"
 
 
@@ -40,6 +47,7 @@ class Mrapp(Recommender):
     """
 
     name = "mrapp"
+    version = 2
     inline = True
     saved = ("forecast", "counts", "fitted_at")
     signals = {
@@ -52,50 +60,58 @@ class Mrapp(Recommender):
 
     def setup(self) -> None:
         self.forecast = Forecast(3600 * self.config.period_hours)
-        self.counts = bayes.Counts()
+        self.counts = Counts(self.state)
         self.fitted_at = 0
 
     def grow(self) -> None:
         self.forecast.grow(len(self.state.catalogue))
-        self.counts.grow(self.state.catalogue)
+        self.counts.grow()
 
     def learn(self, batch: Batch) -> None:
         if len(batch.described):
-            self.grow()
-        rows = batch.rows[np.isnan(batch.previous)] if len(batch.ratings) else batch.rows
-        if self._count(rows, 1):
-            forecast = self.forecast
+            self.counts.describe(batch.described)
+        forecast = self.forecast
+        self.counts.count(batch.rows, 1)
+        period_ended = forecast.count(batch.rows)
+        if len(batch.replaced):
+            self.counts.count(batch.replaced, -1)
+            forecast.count(batch.replaced, -1.0)
+        if period_ended:
             forecast.remember(self.state.popularity.chart)
             if forecast.played >= self.fitted_at + min(self.fitted_at // 2, REFIT_EVENTS):
                 self.fitted_at = forecast.played
                 self.refit(partial(fit, forecast.examples), partial(setattr, forecast, "weights"))
 
     def forget(self, user: str, listener: int, rows: Array) -> None:
-        self._count(rows, -1)
+        self.counts.count(rows, -1)
+        self.forecast.forget(rows)
 
     def recommend(self, query: Query) -> Scores:
-        own_tracks = self.read_options(query, Options).method != "paper"
+        personal = self.read_options(query, Options).method != "paper"
         width, reach = QUICK if query.blended else THOROUGH
         reach, profile = query.width(reach), query.profile
-        by_content, by_popularity = query.ask("cb"), self._predicted_hits(query, reach)
-        favourites = Scores.none()
-        if own_tracks:
-            favourites = query.best(profile.tracks, profile.weights.astype(np.float64), reach)
-        tracks, priors = _prior(
-            by_content.tracks, by_popularity.tracks, favourites.tracks, favourites.values
+        alike, hits = query.ask("cb"), self._predicted_hits(query, reach)
+        own = query.best(profile.tracks, profile.weights, reach) if personal else Scores.none()
+        # `blend` weighs the taste itself, and wants hits of all kinds to choose from.
+        fits = _fits(hits, alike) if personal and not query.blended else np.ones(len(hits))
+        tally, parts, priors = _prior(
+            alike.tracks, hits.tracks, hits.values, fits, own.tracks, own.values
         )
-        facts = self._facts(query)
-        measure = self._measure(query, facts)
-        values = priors * np.exp(TEMPER * measure(tracks)[bayes.OWN])
-        scores = query.best(tracks, values / max(values.sum(), 1e-300), query.width(width))
-        scores.signals = measure
-        scores.reason = partial(self._reason, query, facts, by_content, by_popularity)
-        return scores
+        tracks, (facts, lifts) = keys_of(tally), self._lifts(query)
+        values = priors * np.exp(TEMPER * lifts(tracks)[bayes.OWN])
 
-    def _count(self, rows: Array, sign: int) -> bool:
-        situations = self.state.contexts.arrays
-        bayes.count(*self.counts.arrays(self.state.catalogue), situations, rows, sign)
-        return self.forecast.count(rows, float(sign))
+        def reason(track: int) -> str:
+            lift = lifts(np.array([track], np.int32))[:, 0]
+            by_fact, part = lift[bayes.BY_FACT :], parts[look_up(tally, track)].argmax()
+            if lift[bayes.OWN] > SUITS and by_fact.max() > SUITS:
+                return _suits(*self.state.contexts.facts[facts[by_fact.argmax()]])
+            if part == CONTENT and alike.reason:
+                return alike.reason(track)
+            return (part == OWN and query.own_reason(track)) or self._outlook(query, track)
+
+        scores = query.best(tracks, values / max(values.sum(), 1e-300), query.width(width))
+        scores.signals, scores.reason = lambda tracks: lifts(tracks)[: bayes.BY_FACT], reason
+        return scores
 
     def _predicted_hits(self, query: Query, count: int) -> Scores:
         if (tracks := query.rules.scope) is None:
@@ -103,32 +119,19 @@ class Mrapp(Recommender):
         expected = self.forecast.predict(tracks)[0]
         return query.best(tracks, np.where(expected > 0, expected, -np.inf), count)
 
-    def _facts(self, query: Query) -> Array:
-        """Return the context's known facts. If there are many, the time's give way."""
-        return self.state.contexts.find_facts(query.context)[-bayes.FACTS :]
+    def _lifts(self, query: Query) -> tuple[Array, Callable[[Array], Array]]:
+        """Return the context's known facts, and what measures the lifts of tracks for them."""
+        contexts, counts = self.state.contexts, self.counts
+        facts = contexts.find_facts(query.context)[-bayes.FACTS :]  # the time's are first to go
+        history = self.state.listeners.histories[query.listener]  # seeds have no context
+        own = bayes.own_counts(counts.links, contexts.arrays, history, facts)
+        return facts, partial(bayes.lifts, *counts.arrays, *own, facts)
 
-    def _measure(self, query: Query, facts: Array) -> "partial[Array]":
-        arrays = self.counts.arrays(query.catalogue)
-        own = bayes.own_counts(*arrays[-3:], self.state.contexts.arrays, query.history, facts)
-        return partial(bayes.lifts, *arrays, *own, facts)
-
-    def _reason(
-        self, query: Query, facts: Array, by_content: Scores, by_popularity: Scores, track: int
-    ) -> str:
-        tracks = np.array([track], np.int32)
-        if (measures := query.memo.get(self.name)) is None:
-            measures = query.memo[self.name] = [self._measure(query, f) for f in facts[:, None]]
-        lifts = [measure(tracks)[bayes.OWN, 0] for measure in measures]
-        if lifts and max(lifts) > SUITS:
-            key, value = self.state.contexts.facts[facts[np.argmax(lifts)]]
-            return _suits(key, value)
-        content, popular = (_rank(track, scores) for scores in (by_content, by_popularity))
-        if known := query.own_reason(track):
-            return known
-        if by_content.reason and content <= popular:
-            return by_content.reason(track)
-        expected, usual = self.forecast.predict(tracks)[:, 0]
-        return "on the rise" if expected > 1.3 * usual else "set to stay popular"
+    def _outlook(self, query: Query, track: int) -> str:
+        expected, usual = self.forecast.predict(np.array([track], np.int32))[:, 0]
+        if expected > 1.3 * usual:
+            return "on the rise"
+        return "set to stay popular" if expected > 0.7 * usual else query.popular_reason(track)
 
 
 def _suits(key: str, value: str) -> str:
@@ -136,9 +139,14 @@ def _suits(key: str, value: str) -> str:
     return "suits " + times.get(key, f"your {key}: {value}")
 
 
-def _rank(track: int, scores: Scores) -> float:
-    places = np.flatnonzero(scores.tracks == track)
-    return float(places[0]) if len(places) else np.inf
+def _fits(hits: Scores, alike: Scores) -> Array:
+    """Return how well each hit fits the taste, from UNLIKE up to 1 for as well as R1's best."""
+    if not (alike.signals and len(alike)):
+        return np.ones(len(hits))
+    lasting, lately, _ = alike.signals(np.append(hits.tracks, alike.tracks[0]))
+    likeness = (lasting + lately).astype(float)
+    fits: Array = UNLIKE + (1 - UNLIKE) * (likeness[:-1] / max(likeness[-1], 1e-9)).clip(0, 1)
+    return fits
 
 
 @kernel
@@ -154,18 +162,25 @@ def _distinct(first: Array, second: Array) -> Array:
 
 @kernel
 def _prior(
-    by_content: Array, by_popularity: Array, own: Array, weights: Array
-) -> tuple[Array, Array]:
-    """Return R3 and P(track): by rank in R1 and R2, and by share of the listener's own plays."""
-    most = len(by_content) + len(by_popularity) + len(own)
-    tally, priors, total = new_tally(most), np.zeros(most), 3.0
-    for rank, track in enumerate(by_content):
-        priors[place(tally, track)] += CONTENT / (rank + 10)
-    for rank, track in enumerate(by_popularity):
-        priors[place(tally, track)] += POPULARITY / (rank + 10)
+    alike: Array, hits: Array, expected: Array, fits: Array, own: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """Return R3 as a tally, the parts of each track's P(track), and their sums."""
+    most = len(alike) + len(hits) + len(own)
+    tally, parts = new_tally(most), np.zeros((most, 3))
+    all_expected = all_own = 3.0  # so that a play or two make no large share
+    for plays in expected:
+        all_expected += plays
     for weight in weights:
-        total += max(weight, 0.0)
+        all_own += max(weight, 0.0)
+    for rank, track in enumerate(alike):
+        parts[place(tally, track), CONTENT] = BY_RANK / (rank + 10)
+    for rank, track in enumerate(hits):
+        share = BY_SHARE * expected[rank] / all_expected
+        parts[place(tally, track), POPULARITY] = fits[rank] * BY_RANK / (rank + 10) + share
     for rank, track in enumerate(own):
         if weights[rank] > 0:
-            priors[place(tally, track)] += OWN * weights[rank] / total
-    return keys_of(tally), priors[: len(keys_of(tally))]
+            parts[place(tally, track), OWN] = BY_OWN_SHARE * weights[rank] / all_own
+    priors = np.empty(len(keys_of(tally)))
+    for at in range(len(priors)):
+        priors[at] = parts[at, CONTENT] + parts[at, POPULARITY] + parts[at, OWN]
+    return tally, parts, priors
