@@ -1,9 +1,9 @@
 """How well `cluster` labels, clusters and recommends. Each part prints a line of JSON.
 
-    python benchmarks/cluster_quality.py DATA [genres] [propagation] [validity] [strategies]
+    python benchmarks/cluster_quality.py DATA [genres] [propagation] [validity] [strategies] [plays]
 
-DATA holds `gtzan/GENRE/*.ogg`, `lastfm-tags/{artists,listeners}.csv.gz` and
-`lastfm/{tracks,events}.csv.gz`.
+DATA holds `gtzan/GENRE/*.ogg`, `lastfm-tags/{artists,listeners}.csv.gz`,
+`lastfm/{tracks,events}.csv.gz` and `{30music,ml-1m}/events.csv.gz`.
 """
 
 import csv
@@ -162,7 +162,30 @@ def strategies(data):
     }
 
 
+def plays(data):
+    """Cluster by four fifths of a log's plays alone. See how often the rest stay in a cluster."""
+    results = {}
+    for name in ("30music", "lastfm", "ml-1m"):
+        rows, (engine, cluster) = table(data / f"{name}/events.csv.gz"), started()
+        past, future = rows[: len(rows) * 4 // 5], rows[len(rows) * 4 // 5 :]
+        feed(engine, [Play(row["user"], row["track"], time=float(row["time"])) for row in past])
+        find, last, steps = engine.state.catalogue.ids.find, {}, []
+        for row in future:
+            before, last[row["user"]] = last.get(row["user"], -1), find(row["track"])
+            if -1 != before != last[row["user"]] != -1:
+                steps.append((cluster.cluster_of(before), cluster.cluster_of(last[row["user"]])))
+        here, there = np.transpose(steps)
+        sizes = np.bincount(cluster.shelves.clusters, cluster.shelves.sizes)
+        results[name] = {
+            "clusters": len(sizes),
+            "largest": round(sizes.max() / sizes.sum(), 2),
+            "stays": round(np.mean(here == there), 2),
+            "by_chance": round(np.mean(here == np.random.default_rng(0).permutation(there)), 2),
+        }
+    return results
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (genres, propagation, validity, strategies)}
+    parts = {part.__name__: part for part in (genres, propagation, validity, strategies, plays)}
     for name in sys.argv[2:] or parts:
         print(json.dumps({name: parts[name](Path(sys.argv[1]))}), flush=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import time
 from collections import Counter
 from itertools import product
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.metrics import adjusted_mutual_info_score
 
 from streamrec import Query
 from streamrec.engine.rules import Rules
@@ -182,6 +184,22 @@ def test_plays_alone_find_the_communities(seed):
         assert mix(bench, genre) == {genre: 12}
     reason = bench.ask("jazz", recommender="cluster")["items"][0]["reason"]
     assert reason.startswith("in the same circles as jazz")
+
+
+@pytest.mark.parametrize(("tracks", "strays"), [(3000, 0.1), (300, 0.5)], ids=["sparse", "dense"])
+def test_plays_alone_give_clusters_of_even_size_that_follow_the_scenes(tracks, strays):
+    random, bench, scenes = np.random.default_rng(0), Bench("cluster"), 10
+    bench.engine.trainer.next_sample = sys.maxsize  # `blend` would take most of the time
+    size = tracks // scenes
+    for user in range(1500):
+        near = (random.integers(size) + random.integers(40, size=20)) % size
+        own = random.integers(scenes) * size + near
+        hits = (tracks * random.random(20) ** 4).astype(int) * 7 % tracks
+        bench.play(user, *np.where(random.random(20) < strays, hits, own).tolist())
+    played = [n for n in range(tracks) if index(bench, str(n)) >= 0]
+    found = [cluster(bench, str(n)) or 0 for n in played]
+    assert max(Counter(found).values()) < 0.33 * len(played)
+    assert adjusted_mutual_info_score(found, np.array(played) // size) > 0.5
 
 
 def test_tags_that_come_after_the_plays_spread_to_the_rest():

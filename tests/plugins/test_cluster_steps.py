@@ -11,7 +11,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from streamrec_plugins.cluster import genres, labels, propagation
-from streamrec_plugins.cluster.hierarchy import Dendrogram, scatter
+from streamrec_plugins.cluster.hierarchy import Dendrogram, scatter, spectral
 from streamrec_plugins.cluster.labels import FIRST_TAG, Links, row_of, shares_of
 from streamrec_plugins.cluster.propagation import Hubs
 from streamrec_plugins.cluster.refitting import LISTENS, Schedule
@@ -134,6 +134,20 @@ def test_the_repaired_index_counts_blobs_and_the_printed_one_counts_points():
 def test_with_few_points_a_cluster_the_cut_is_at_the_bend():
     tree = Dendrogram.of(np.hstack([2 * np.eye(3).repeat(4, axis=0), np.eye(12)]))
     assert adjusted_rand_score(tree.cut(tree.best_count()), np.arange(12) // 4) == 1
+
+
+@pytest.mark.parametrize("share", [0.01, 0.2, 0.35, 1])
+def test_the_even_count_is_the_first_with_no_large_cluster(share):
+    tree = Dendrogram.of(np.random.default_rng(0).normal(size=(40, 3)))
+    even = [k for k in range(1, 41) if np.bincount(tree.cut(k)).max() <= max(40 * share, 1)]
+    assert tree.even_count(share) == even[0]
+
+
+def test_the_spectral_embedding_joins_points_that_only_have_neighbours_in_common():
+    rings = np.kron(np.eye(2), np.eye(30) + sum(np.roll(np.eye(30), n, 0) for n in (1, -1)) / 2)
+    points = spectral(rings)
+    cosines = points @ points.T
+    assert rings[0, 2] == 0 and cosines[0, 2] > 0.5 and cosines[:30, 30:] == approx(0, abs=1e-3)
 
 
 @pytest.mark.parametrize("points", [[[0.0]], [[0.0], [1.0]], [[1.0]] * 5])

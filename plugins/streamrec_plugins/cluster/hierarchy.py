@@ -6,6 +6,9 @@ import numpy as np
 
 from streamrec.toolkit import Array, kernel
 
+DIRECTIONS = 12  # of a spectral embedding
+DAMPING = 0.3  # of the mean degree, added to each so that no small, loose group takes a direction
+
 
 class Dendrogram(NamedTuple):
     """Ward's merges, and equations 6 and 7 for every cut: `within[k]` is R_in of k clusters."""
@@ -46,6 +49,16 @@ class Dendrogram(NamedTuple):
             peak = np.argmax(between - np.linspace(0, 1, len(between)))
         return 2 + int(peak)
 
+    def even_count(self, share: float) -> int:
+        """Return the fewest clusters of which none has joined over this share of the points."""
+        size = len(self.merges) + 1
+        members = [1] * size
+        for a, b in self.merges.tolist():
+            if members[a] + members[b] > share * size:
+                break
+            members.append(members[a] + members[b])
+        return 2 * size - len(members)
+
     def cut(self, count: int) -> Array:
         """Return each point's cluster, from 0 to `count - 1`."""
         size = len(self.merges) + 1
@@ -53,6 +66,25 @@ class Dendrogram(NamedTuple):
         for merge in reversed(range(size - count)):
             roots[self.merges[merge]] = roots[size + merge]
         return np.unique(roots[:size], return_inverse=True)[1]
+
+
+def spectral(cosines: Array) -> Array:
+    """Place points by the graph of their cosines, so that those with like neighbours lie close.
+
+    Where most cosines are 0, nearly all distances are equal. Ward's linkage then finds a few tight
+    groups and lumps the rest together.
+    """
+    from scipy.linalg import eigh
+
+    size, links = len(cosines), cosines**2
+    np.fill_diagonal(links, 0)
+    degrees = links.sum(axis=1)
+    scale = (degrees + DAMPING * degrees.mean() + 1e-9) ** -0.5
+    main = max(size - DIRECTIONS, 0), size - 1
+    values, vectors = eigh(links * scale * scale[:, None], subset_by_index=main)
+    points = vectors * values.clip(min=0)
+    units: Array = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-6)
+    return units
 
 
 def _scaled(values: Array) -> Array:

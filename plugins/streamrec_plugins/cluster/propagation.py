@@ -29,8 +29,9 @@ ROUNDS = 3
 BY_LISTENERS, BY_ARTIST, BY_TIMBRE, BY_OWN_SOUND = 1.0, 2.0, 1.0, 1.5
 HEARSAY = 0.1  # the weight of an untagged track's labels in a hub
 # A label is divided by this power of its mass, or the commonest would take all. Circles need more
-# of that, since no tagged track holds them in place.
-BALANCE, CIRCLE_BALANCE = 0.2, 0.5
+# of that, and in the hubs too, since no tagged track holds them in place.
+BALANCE, CIRCLE_BALANCE = 0.2, 0.45
+CIRCLE_LABELS = slice(FIRST_CIRCLE, FIRST_TAG)
 SIBLINGS = 16  # of its artist's tracks, that a new track takes labels from
 
 
@@ -94,16 +95,17 @@ def propagate(
     outward = Links.of(takers[free], givers[free], pulls[free], len(tracks))
 
     labels = rows.take(tracks, axis=0)
-    even = np.ones(max(labels["label"].max(), own["label"].max(initial=FIRST_TAG)) + 1, np.float32)
+    count = max(labels["label"].max(), own["label"].max(initial=FIRST_TAG)) + 1
     untaught = np.flatnonzero(np.bincount(hubs, fixed[nodes])[: firsts[1]] == 0)
-    balance = np.full(len(even), BALANCE)
-    balance[FIRST_CIRCLE:FIRST_TAG] = CIRCLE_BALANCE
+    balance, in_hubs = np.full(count, BALANCE), np.ones(count, np.float32)
+    balance[CIRCLE_LABELS] = CIRCLE_BALANCE
     for turn in range(ROUNDS):
-        of_hubs = pool(labels, inward, even, HUB_WIDTH)
+        mass = 1 + np.bincount(labels["label"].ravel(), labels["share"].ravel(), count)
+        scale, circles = (mass**-balance).astype(np.float32), mass[CIRCLE_LABELS]
+        in_hubs[CIRCLE_LABELS] = (circles / np.average(circles, weights=circles)) ** -CIRCLE_BALANCE
+        of_hubs = pool(labels, inward, in_hubs, HUB_WIDTH)
         if turn == 0:
             _found_circles(of_hubs, untaught, rows)
-        mass = np.bincount(labels["label"].ravel(), labels["share"].ravel(), len(even))
-        scale = ((1 + mass) ** -balance).astype(np.float32)
         spread = pool(np.concatenate([of_hubs, own]), outward, scale)
         normalise(spread)
         reached = np.flatnonzero(spread["share"][:, 0])
@@ -120,7 +122,7 @@ def _shared(hubs: Hubs) -> Hubs:
 
 def _found_circles(of_hubs: Array, untaught: Array, rows: Array) -> None:
     """Let some hubs that no tag reaches each put forward a label of their own."""
-    in_use = np.bincount(rows["label"][:, 0], minlength=FIRST_TAG)[FIRST_CIRCLE:FIRST_TAG]
+    in_use = np.bincount(rows["label"][:, 0], minlength=FIRST_TAG)[CIRCLE_LABELS]
     spare = FIRST_CIRCLE + np.flatnonzero(in_use == 0)
     # Those that their tracks' labels describe worst go first.
     founders = untaught[np.argsort(of_hubs["share"][untaught, 0], kind="stable")]

@@ -6,14 +6,15 @@ The prototypes are few however large the catalogue, and it is they that are clus
 import numpy as np
 
 from streamrec.toolkit import Array, Saved, grown, kernel
-from streamrec_plugins.cluster.hierarchy import Dendrogram
-from streamrec_plugins.cluster.labels import PIECE, WIDTH
+from streamrec_plugins.cluster.hierarchy import Dendrogram, spectral
+from streamrec_plugins.cluster.labels import FIRST_CIRCLE, FIRST_TAG, PIECE, WIDTH
 
 MOST_PROTOTYPES = 256
 MOST_COLUMNS = 2048
 SAMPLE = 16_000  # tracks that place the prototypes
 PASSES = 3  # of k-means
 ARRIVALS = 16  # the latest tracks of each shelf, which are offered whatever their plays
+LARGEST_SHARE = 0.35  # of the prototypes, in one cluster of circles
 NOWHERE = -1
 
 
@@ -104,8 +105,15 @@ class Shelves(Saved):
         from scipy.sparse.csgraph import connected_components
 
         self.likeness = self.centres.T @ self.centres
-        tree = Dendrogram.of(self.centres.T)
-        count = tree.best_count()
+        circles = self.centres[(self.labels >= FIRST_CIRCLE) & (self.labels < FIRST_TAG)]
+        if (circles**2).sum() > len(self.likeness) / 2:
+            # Few prototypes share any one circle, and circles shade into each other, so that V
+            # has no clear peak.
+            tree = Dendrogram.of(spectral(self.likeness))
+            count = max(tree.best_count(), tree.even_count(LARGEST_SHARE))
+        else:
+            tree = Dendrogram.of(self.centres.T)
+            count = tree.best_count()
         # Ward's linkage must merge something, even prototypes that have no label in common.
         islands = connected_components(self.likeness > 0, directed=False)[1]
         self.clusters, self.printed, self.families = (
