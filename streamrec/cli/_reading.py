@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from streamrec.cli.options import check_listener
 from streamrec.cli.output import plain
 from streamrec.errors import StreamrecError
 from streamrec.importers.options import Options
 from streamrec.importers.tally import Tally
-from streamrec.messages.values import MAX_ID
 from streamrec.settings import Settings
 
 if TYPE_CHECKING:
@@ -63,8 +63,8 @@ def options_of(
 ) -> Options:
     from zoneinfo import ZoneInfo
 
-    if user is not None and not 0 < len(user.strip()) <= MAX_ID:
-        raise StreamrecError(f"--user takes a name of 1 to {MAX_ID} characters.")
+    if user is not None:
+        check_listener(user.strip())
     try:
         zone = ZoneInfo(timezone) if timezone else None
     except (KeyError, ValueError, OSError):
@@ -136,4 +136,5 @@ def gathered(files: list[Path], options: Options, settings: Settings) -> Iterato
     with Collection(options, settings, Tally(say)) as collection:
         with progress("Reading") as advance:
             collection.gather(files, advance)
+        gc.collect()  # the readers' caches, which would keep the rows alive to the end
         yield collection

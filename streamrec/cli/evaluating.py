@@ -1,8 +1,11 @@
 """`evaluate`."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Annotated
 
 import msgspec
 from typer import Option
@@ -12,11 +15,13 @@ from streamrec.cli.logs import start_logging
 from streamrec.cli.options import Json, Plugins
 from streamrec.cli.output import plain, print_json, print_table
 from streamrec.errors import StreamrecError
+from streamrec.importers.options import Options
+from streamrec.messages.events import Audio, Event
 from streamrec.messages.requests import MAX_COUNT
-from streamrec.settings import load_settings
+from streamrec.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from streamrec.evaluation.log import Learnt
+    from streamrec.evaluation.log import Learnt, Log
     from streamrec.evaluation.results import Results
     from streamrec.importers.collection import Collection
 
@@ -46,42 +51,45 @@ def evaluate(
     """Score every recommender on your own log, beside simple baselines."""
     from streamrec.engine.engine import Engine
     from streamrec.evaluation.examining import Examination
-    from streamrec.evaluation.log import Log
 
-    start_logging()
     settings = load_settings(plugins=plugins)
+    start_logging(settings)
     options = reading.options_of(user, columns, timezone, dates, encoding, reading.STAND_IN)
-    engine = Engine(settings)
-    with reading.gathered(files, options, settings) as collection:
-        log = Log(_events(collection), engine.state.scale)
-        reading.say(collection.tally.summary("used"))
-    examination = Examination(engine, log, recommenders or [], count, questions, share)
-    with reading.progress("Evaluating", len(log.events)) as advance:
-        results = examination.run([plain(file) for file in files], advance)
+    with _writing():  # before the long run, rather than after it
+        out.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile() as spool:
+        log = _log_of(files, options, settings, spool)
+        names = recommenders or []
+        examination = Examination(Engine(settings), log, names, count, questions, share)
+        with reading.progress("Evaluating", log.size) as advance:
+            results = examination.run([plain(file) for file in files], advance)
     (print_json if json else _show)(results)
     _write(results, out)
 
 
-def _events(collection: "Collection") -> "list[Learnt]":
-    """Return all in time order, with each upload turned into its analysis."""
-    from streamrec.audio.replaying import with_sound
-    from streamrec.evaluation.log import merged
-    from streamrec.messages.decoding import BadMessage
-    from streamrec.messages.events import Audio
+def _log_of(files: list[Path], options: Options, settings: Settings, spool: IO[bytes]) -> "Log":
+    from streamrec.evaluation.log import Log
+    from streamrec.state.scale import Scale
 
-    runs: list[list[Learnt]] = []
-    for part in collection.parts():
-        placed = (
-            ((event.track, 0) if isinstance(event, Audio) else ("", 0), event)
-            for event in chain.from_iterable(part)
-        )
-        runs.append([])
-        for place, message in with_sound(placed, collection.settings):
-            if isinstance(message, BadMessage):
-                collection.tally.reject(place, message.reason)
-            else:
-                runs[-1].append(message)  # type: ignore[arg-type]  # there are no requests
-    return merged(runs) if collection.streams else list(chain.from_iterable(runs))
+    scale = Scale(settings.rating_min, settings.rating_max)
+    with reading.gathered(files, options, settings) as collection:
+        log = Log((_analysed(part, collection) for part in collection.parts()), scale, spool)
+        collection.tally.left_out["duplicates"] += log.resent
+        reading.say(collection.tally.summary("used"))
+    return log
+
+
+def _analysed(batches: Iterable[list[Event]], collection: "Collection") -> "Iterator[Learnt]":
+    """Yield the events, with each upload turned into its analysis."""
+    from streamrec.audio.replaying import with_sound
+    from streamrec.messages.decoding import BadMessage
+
+    named = ((e.track if isinstance(e, Audio) else "", e) for e in chain.from_iterable(batches))
+    for track, message in with_sound(named, collection.settings):
+        if isinstance(message, BadMessage):
+            collection.tally.reject((track, 0), message.reason)
+        else:
+            yield message  # type: ignore[misc]  # there are no requests
 
 
 def _show(results: "Results") -> None:
@@ -99,12 +107,17 @@ def _write(results: "Results", folder: Path) -> None:
     from streamrec.evaluation.report import html_report
 
     page, data = folder / "evaluation.html", folder / "evaluation.json"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with _writing():
         data.write_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
         page.write_text(html_report(results), "utf-8")
+    reading.say(f"Wrote {page} and {data}")
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise StreamrecError(
             f"{error.filename} can't be written: {error.strerror}. Choose another --out."
         ) from None
-    reading.say(f"Wrote {page} and {data}")

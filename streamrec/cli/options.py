@@ -1,9 +1,23 @@
 """Options that several commands share. None means that the setting comes from elsewhere."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
 
+from streamrec.errors import StreamrecError
+from streamrec.messages.values import MAX_ID
+
+
+class HeardRule(StrEnum):
+    FILL = "fill"
+    ALLOW = "allow"
+    EXCLUDE = "exclude"
+
+
+Heard = Annotated[
+    HeardRule, Option(help="Heard tracks fill a short list, rank with the rest, or are left out.")
+]
 Broker = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Kafka's address. [default: 127.0.0.1:9092]")
 ]
@@ -31,3 +45,8 @@ WorkerUrl = Annotated[
     Option("--url", help="The worker's HTTP address, if it is on another machine."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+
+
+def check_listener(user: str) -> None:
+    if not 1 <= len(user) <= MAX_ID or any("\ud800" <= letter <= "\udfff" for letter in user):
+        raise StreamrecError(f"a listener's id is text of 1 to {MAX_ID} characters.")

@@ -2,16 +2,16 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
 from streamrec.engine.engine import Engine
-from streamrec.engine.replay import BATCH, replay
+from streamrec.engine.replay import BATCH
 from streamrec.errors import StreamrecError
 from streamrec.evaluation import baselines
-from streamrec.evaluation.log import Learnt, Log
+from streamrec.evaluation.log import Log
 from streamrec.evaluation.results import Results, Scores, list_scores, rounded
 from streamrec.messages.replies import Reply
 from streamrec.messages.requests import Request
@@ -107,13 +107,10 @@ class Examination:
         )
 
     def _learn(self, start: int, end: int, advance: Callable[[int], None]) -> None:
-        def events() -> Iterator[tuple[int, Learnt]]:
-            for first in range(start, end, BATCH):
-                yield from enumerate(some := self.log.events[first : min(first + BATCH, end)])
-                advance(len(some))
-
-        # The events were checked as they were read, so none is refused, and none is a request.
-        list(replay(self.engine, events(), time.time(), lambda place, reason: None))
+        for first in range(start, end, BATCH):
+            events = self.log.events(first, min(first + BATCH, end))
+            self.engine.apply(events, time.time())  # they were checked as they were read
+            advance(len(events))
 
     def _ask_for_lists(self, number: int) -> None:
         """A first listen is asked twice: among all tracks, and among the unheard ones."""

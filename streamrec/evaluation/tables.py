@@ -49,7 +49,7 @@ def score_tables(results: Results) -> list[ScoreTable]:
 def overview(results: Results) -> str:
     counts = {n: getattr(results, n) for n in ("plays", "ratings", "listeners", "tracks")}
     listed = ", ".join(f"{n:,} {name[:-1] if n == 1 else name}" for name, n in counts.items() if n)
-    return f"{listed}. The questions are from the last {results.share:.0%} of the log."
+    return f"{listed}. The questions are from the last {100 * results.share:.3g}% of the log."
 
 
 def notes(results: Results) -> list[str]:

@@ -1,6 +1,8 @@
 """The measures and the baselines, on logs whose answers are known."""
 
+import io
 import math
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -10,9 +12,10 @@ from streamrec.engine.engine import Engine
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.baselines import AGAIN, FOLLOWED, POPULAR, Baselines
 from streamrec.evaluation.examining import Examination
-from streamrec.evaluation.log import Log, merged
+from streamrec.evaluation.log import Log
 from streamrec.evaluation.results import list_scores
 from streamrec.evaluation.tables import notes
+from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import Play, Rating, Track
 from streamrec.plugin.discovery import Found
 from streamrec.state.scale import Scale
@@ -49,9 +52,13 @@ def plays(spelt):
     return [Play(user, track, time=1e9 + 60 * n) for n, (user, track) in enumerate(spelt.split())]
 
 
+def log_of(*files):
+    return Log(files, SCALE, io.BytesIO())
+
+
 def results_of(events, kind=Latest, names=()):
     engine = Engine(found=Found({kind.name: kind}))
-    examination = Examination(engine, Log(events, SCALE), list(names), count=1, most=99, share=1)
+    examination = Examination(engine, log_of(events), list(names), count=1, most=99, share=1)
     return examination.run([], lambda events: None)
 
 
@@ -72,7 +79,7 @@ def test_a_recommender_is_asked_before_it_learns_and_knows_all_that_came_before(
 
 
 def test_each_baseline():
-    log = Log(plays("bx by bx by cx cy cy cy ax az aw aw aw ax a?"), SCALE)
+    log = log_of(plays("bx by bx by cx cy cy cy ax az aw aw aw ax a?"))
     lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=False)
     assert lists == {POPULAR: ["x", "y"], AGAIN: ["w", "x"], FOLLOWED: ["z", "y"]}
     lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=True)
@@ -108,4 +115,23 @@ def test_there_must_be_something_to_score():
 def test_files_are_merged_by_time_without_resent_plays():
     first, second, third = plays("a1 a2 a3")
     undated = Play("a", "4")
-    assert merged([[third, first, undated], [second, first]]) == [first, undated, second, third]
+    log = log_of([third, first, undated], [second, first])
+    assert (log.events(0, log.size), log.resent) == ([first, undated, second, third], 1)
+
+
+def test_a_play_is_known_again_by_its_listeners_id_but_not_without_one():
+    named = [Play(user, track, id="p") for user, track in ("a1", "a2", "b1")]
+    log = log_of([*named, Play("a", "3"), Play("a", "3")])
+    assert [event.user + event.track for event in log.events(0, 9)] == ["a1", "b1", "a3", "a3"]
+
+
+def test_events_come_back_from_the_spool_as_they_were():
+    time = datetime.fromisoformat("2024-03-13T19:30:00+05:30")
+    events = [
+        Track("t", "two\nlines", ("A", "B"), attributes={"bpm": 120}),
+        Analysis(format=1, track="t", upload=(0, 0, 1), results={"gmm": b"\n\xff"}),
+        Play("a", "t", 4000, context={"mood": "calm"}, time=time),
+    ]
+    log = log_of(events)
+    assert log.events(0, 3) == events
+    assert log.listen(0).time.utcoffset() == time.utcoffset()
