@@ -22,7 +22,7 @@ class _Formatter(logging.Formatter):
         trace = record.exc_info and self.settings.redact(self.formatException(record.exc_info))
         if self.settings.log_format == "text":
             line = f"{self.formatTime(record, '%H:%M:%S')} {plain(message)}"
-            return f"{line}\n{trace}" if trace else line
+            return "\n".join([line, *map(plain, trace.split("\n"))]) if trace else line
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
@@ -32,10 +32,17 @@ class _Formatter(logging.Formatter):
         return json.dumps(entry | ({"trace": trace} if trace else {}))
 
 
+def _is_no_bad_http(record: logging.LogRecord) -> bool:
+    error = record.exc_info and record.exc_info[1]
+    return not type(error).__module__.startswith("aiohttp.")
+
+
 def start_logging(settings: Settings | None = None) -> None:
     settings, handler = settings or Settings(), logging.StreamHandler()
     handler.setFormatter(_Formatter(settings))
     logging.basicConfig(level=logging.ERROR, handlers=[handler])
     logging.getLogger("streamrec").setLevel(settings.log_level.upper())
+    # A caller's malformed HTTP gets its 400, and is no fault of the worker's.
+    logging.getLogger("aiohttp.server").addFilter(_is_no_bad_http)
     for library in SILENCED:
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -4,7 +4,7 @@ import time
 import uuid
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ from streamrec.messages.requests import Request
 from streamrec.stream.publishing import Publisher, TooLarge, decode_event, record_of
 from streamrec.web import dashboard
 from streamrec.web.common import WORKER, json_response, refusal
-from streamrec.web.openapi import MOST_EVENTS, MOST_NAMED, openapi
+from streamrec.web.openapi import LINES_TYPES, MOST_EVENTS, MOST_NAMED, openapi
 
 PUBLISHER = web.AppKey("publisher", Publisher)
 STATUSES = {"too_large": 413, "internal": 500}  # any other error is the request's fault: 400
@@ -37,7 +37,7 @@ def install(app: web.Application) -> None:
 async def events(request: web.Request) -> web.Response:
     """Publish all of the events or none, so that a caller can mend a post and send it again."""
     try:
-        values = _split(await _body(request))
+        values = _split(await _body(request), by_line=request.content_type in LINES_TYPES)
         decoded, faults = _vet(values, request)
         if faults:
             named = [{"index": i, "reason": faults[i]} for i in sorted(faults)[:MOST_NAMED]]
@@ -45,6 +45,8 @@ async def events(request: web.Request) -> web.Response:
             return json_response({"error": f"none was sent; {first}", "rejected": named}, 400)
         # The caller's own bytes go on, so that the workers count its unknown fields.
         await request.app[PUBLISHER].send(list(map(record_of, decoded, values)))
+    except BadMessage as bad:
+        return json_response({"error": f"none was sent; {bad.reason}", "rejected": []}, 400)
     except StreamrecError as error:
         return refusal(413 if isinstance(error, TooLarge) else 503, str(error))
     return json_response({"accepted": len(values)})
@@ -80,16 +82,24 @@ async def _publishing(app: web.Application) -> AsyncIterator[None]:
 async def _body(request: web.Request) -> bytes:
     settings = request.app[WORKER].settings
     if (request.content_length or 0) <= settings.max_record_bytes:
-        with suppress(web.HTTPRequestEntityTooLarge):
+        try:
             return await request.read()
+        except (web.RequestPayloadError, ConnectionError):
+            raise BadMessage("the body is cut short, or not in its Content-Encoding") from None
+        except web.HTTPRequestEntityTooLarge:
+            pass
     raise TooLarge(f"the body is larger than `max_audio_mb`, {settings.max_audio_mb} MB")
 
 
-def _split(body: bytes) -> list[bytes]:
-    """Return an array's items, or else the body itself, whose decoding names any fault."""
+def _split(body: bytes, by_line: bool) -> list[bytes]:
+    """Return the lines or an array's items, or else the body, whose decoding names any fault."""
     body = body.removeprefix(BOM_UTF8)
     try:
-        values = msgspec.json.decode(body, type=list[msgspec.Raw])
+        values: list[Any] = (
+            list(filter(bytes.strip, body.splitlines()))
+            if by_line
+            else msgspec.json.decode(body, type=list[msgspec.Raw])
+        )
     except FAULTS:
         return [body]
     if len(values) > MOST_EVENTS:

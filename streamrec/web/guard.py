@@ -9,10 +9,11 @@ from aiohttp.typedefs import Handler
 from streamrec.ports import is_loopback
 from streamrec.settings import Settings
 from streamrec.web.common import WORKER, refusal
+from streamrec.web.openapi import LINES_TYPES
 
 OPEN = ("/health", "/ready", "/", "/static")  # routes that hold nothing of any listener
 # A web page may post forms and plain text to any address unasked, but not these.
-JSON_TYPES = ("application/json", "application/x-ndjson", "application/jsonl")
+JSON_TYPES = ("application/json", *LINES_TYPES)
 HOST = re.compile(r"(?:\[([^]]+)\]|([^:]+))(?::\d+)?")
 
 

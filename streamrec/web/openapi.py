@@ -7,6 +7,7 @@ from streamrec.messages.schemas import COMPONENT, Schema, components, reference
 
 MOST_EVENTS = 10_000  # in one post
 MOST_NAMED = 20  # of a post's bad events
+LINES_TYPES = ("application/x-ndjson", "application/jsonl")
 
 TEXT, COUNT = {"type": "string"}, {"type": "integer", "minimum": 0}
 
@@ -51,7 +52,9 @@ def _events() -> Schema:
         413: ("The post or an event is too large, and none was sent.", _object(error=TEXT)),
         503: ("Kafka did not confirm them all. Send them again.", _object(error=TEXT)),
     }
-    return _post("publish", "Publish one event, or an array of them.", body, responses)
+    post = _post("publish", "Publish one event, an array of them, or JSON Lines.", body, responses)
+    post["requestBody"]["content"][LINES_TYPES[0]] = {"schema": TEXT}
+    return post
 
 
 def _recommend() -> Schema:

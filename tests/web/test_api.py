@@ -16,9 +16,9 @@ from support.live import HTTP
 API = openapi()
 
 
-def post(worker, path, body):
+def post(worker, path, body, kind="application/json", **headers):
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
-    request = urllib.request.Request(worker.url + path, data, {"Content-Type": "application/json"})
+    request = urllib.request.Request(worker.url + path, data, {"Content-Type": kind} | headers)
     try:
         response = HTTP.open(request, timeout=90)
     except urllib.error.HTTPError as error:
@@ -56,6 +56,21 @@ def test_an_array_as_windows_saves_it_is_taken(worker):
     body = json.dumps([play("windows")], indent=2).replace("\n", "\r\n").encode("utf-8-sig")
     assert post(worker, "/events", body) == (200, {"accepted": 1})
     assert post(worker, "/events", []) == (200, {"accepted": 0})
+
+
+def test_json_lines_are_taken_as_the_export_gives_them(worker):
+    lines = "".join(json.dumps(play("lines", id=n)) + "\r\n\r\n" for n in "ab").encode()
+    assert post(worker, "/events", lines, "application/x-ndjson") == (200, {"accepted": 2})
+    status, result = post(worker, "/events", lines + b"{", "application/x-ndjson")
+    assert (status, result["rejected"][0]["index"]) == (400, 2)
+
+
+@pytest.mark.parametrize("path", ["/events", "/recommend"])
+def test_a_body_that_is_not_the_gzip_it_claims_is_the_callers_fault(worker, path):
+    status, result = post(worker, path, b"{}", **{"Content-Encoding": "gzip"})
+    assert status == 400 and "Content-Encoding" in str(result)
+    worker.stats()
+    assert "Traceback" not in worker.log
 
 
 def test_every_bad_event_is_named_and_none_is_sent(worker):
