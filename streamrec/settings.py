@@ -13,15 +13,19 @@ from msgspec import Meta
 from streamrec.errors import StreamrecError
 from streamrec.ports import LOOPBACK, is_loopback
 
-Positive = Annotated[float, Meta(gt=0)]
+Positive = Annotated[float, Meta(gt=0, le=1e15)]
+Stars = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Count = Annotated[int, Meta(ge=1)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 
 FILE = Path("streamrec.toml")
 LISTS = ("plugins", "disable")  # comma-separated in a variable
+PATHS = {"data_dir", "snapshot_url", "audio_root", "plugins"}
+PATHS |= {"tls_ca_file", "tls_cert_file", "tls_key_file"}
+KEYWORDS = {"log_format": str.lower, "log_level": str.lower, "sasl_mechanism": str.upper}
 SECRETS = ("http_token", "sasl_password", "tls_key_password")
 MIN_TOKEN = 16
-ADDRESS = re.compile(r"(\[[\da-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?")
+ADDRESS = re.compile(r"(\[[\da-fA-F:.]+\]|[\w.-]+)(?::(\d{1,5}))?")
 
 
 class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=True):
@@ -54,8 +58,8 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
     audio_processes: Count = 1
     max_audio_mb: Annotated[int, Meta(ge=1, le=90)] = 32
 
-    rating_min: float = 0.5
-    rating_max: float = 5
+    rating_min: Stars = 0.5
+    rating_max: Stars = 5
     history_limit: Count = 200_000
     popularity_half_life_days: Positive = 7
     taste_half_life_days: Positive = 30
@@ -90,7 +94,8 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
     def __post_init__(self) -> None:
         if not self.rating_min < self.rating_max:
             raise ValueError("rating_min must be below rating_max")
-        if not all(ADDRESS.fullmatch(address.strip()) for address in self.broker.split(",")):
+        addresses = [ADDRESS.fullmatch(address.strip()) for address in self.broker.split(",")]
+        if not all(found and int(found[2] or 0) < 1 << 16 for found in addresses):
             raise ValueError("broker must be HOST:PORT, or several with commas between")
         login = self.sasl_mechanism, self.sasl_username, self.sasl_password
         if any(login) and not all(login):
@@ -106,6 +111,10 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
             raise ValueError(f"http_host {self.http_host} is open to others, so set http_token")
 
 
+def variable_of(name: str) -> str:
+    return f"STREAMREC_{name.upper()}"
+
+
 def load_settings(**options: Any) -> Settings:
     """Merge the three sources. An option that is None was not given."""
     try:
@@ -114,12 +123,24 @@ def load_settings(**options: Any) -> Settings:
         raise StreamrecError(f"{FILE} can't be read as UTF-8 TOML: {error}") from None
     for name in Settings.__struct_fields__:
         # A secret that was made from a file often ends in that file's line break.
-        if text := os.environ.get(f"STREAMREC_{name.upper()}", "").rstrip("\r\n"):
-            values[name] = [part.strip() for part in text.split(",")] if name in LISTS else text
+        if text := os.environ.get(variable_of(name), "").rstrip("\r\n"):
+            values[name] = (
+                [*filter(None, map(str.strip, text.split(",")))] if name in LISTS else text
+            )
     values |= {name: value for name, value in options.items() if value is not None}
+    values = {name: _as_meant(name, value) for name, value in values.items()}
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise StreamrecError(
             f"bad setting: {error}. Check the options, STREAMREC_* variables and {FILE}."
         ) from None
+
+
+def _as_meant(name: str, value: Any) -> Any:
+    """No shell expands a `~` in a file, and people write `INFO` as often as `info`."""
+    if isinstance(value, list):
+        return [_as_meant(name, part) for part in value]
+    if isinstance(value, str) and name in PATHS:
+        return os.path.expanduser(value)  # noqa: PTH111  # Path would drop a slash from a URL
+    return KEYWORDS[name](value) if isinstance(value, str) and name in KEYWORDS else value

@@ -59,5 +59,5 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     try:
         app(prog_name="streamrec")
-    except StreamrecError as error:
+    except (StreamrecError, OSError) as error:  # the latter for a full disk, say
         sys.exit(f"streamrec: {plain(error)}")

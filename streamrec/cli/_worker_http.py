@@ -30,6 +30,8 @@ def get(settings: Settings, url: str | None, path: str) -> Iterator[IO[bytes]]:
     from urllib.request import ProxyHandler, Request, build_opener
 
     base = (url or worker_url(settings)).rstrip("/")
+    if "@" in base:  # the errors below would show the password
+        raise StreamrecError("--url takes no login. Set STREAMREC_HTTP_TOKEN.")
     if not base.startswith(("http://", "https://")):
         raise StreamrecError(f"--url must start with http:// or https://, unlike {base}.")
     request = Request(base + path)

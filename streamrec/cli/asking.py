@@ -1,25 +1,18 @@
 """`recommend`."""
 
-from enum import StrEnum
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from streamrec.cli.logs import start_logging
-from streamrec.cli.options import Broker, Json, Prefix
-from streamrec.cli.output import plain, print_json, print_reply
+from streamrec.cli.options import Broker, Heard, HeardRule, Json, Prefix
+from streamrec.cli.output import print_json, print_reply
 from streamrec.errors import StreamrecError
 from streamrec.messages.replies import Reply
 from streamrec.messages.requests import MAX_COUNT
 from streamrec.settings import Settings, load_settings
 
 Many = list[str] | None
-
-
-class Heard(StrEnum):
-    FILL = "fill"
-    ALLOW = "allow"
-    EXCLUDE = "exclude"
 
 
 def _many(name: str, metavar: str, text: str) -> Any:
@@ -35,9 +28,7 @@ def recommend(
     seeds: Annotated[Many, _many("--seed", "TRACK", "Start from this track.")] = None,
     seed_artists: Annotated[Many, _many("--seed-artist", "NAME", "Start from this artist.")] = None,
     context: Annotated[Many, _many("--context", "KEY=VALUE", "Such as activity=running.")] = None,
-    heard: Annotated[
-        Heard, Option(help="Heard tracks fill a short list, rank with the rest, or are left out.")
-    ] = Heard.FILL,
+    heard: Heard = HeardRule.FILL,
     exclude: Annotated[Many, _many("--exclude", "TRACK", "Leave this track out.")] = None,
     candidates: Annotated[Many, _many("--candidate", "TRACK", "Rank only these tracks.")] = None,
     tags: Annotated[Many, _many("--tag", "TAG", "Only tracks with one of these tags.")] = None,
@@ -79,7 +70,7 @@ def recommend(
     if json:
         print_json(reply)
     if reply.error:
-        raise StreamrecError(plain(reply.error.message))
+        raise StreamrecError(reply.error.message)
     if not json:
         print_reply(reply)
 
@@ -99,7 +90,7 @@ def ask(settings: Settings, **fields: Any) -> Reply:
 
 
 def _pairs(options: list[str]) -> dict[str, str]:
-    pairs = [option.partition("=") for option in options]
+    pairs = [[part.strip() for part in option.partition("=")] for option in options]
     if not all(key and equals for key, equals, _ in pairs):
         raise StreamrecError("write each --context as KEY=VALUE, such as activity=running.")
     return {key: value for key, _, value in pairs}

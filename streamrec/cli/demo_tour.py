@@ -1,6 +1,7 @@
 """The demo: start Kafka and a worker, stream a simulated service, and follow one new listener."""
 
 import asyncio
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ from streamrec.messages.replies import Match
 from streamrec.messages.values import AudioSource
 from streamrec.plugin.sound import RATE
 from streamrec.ports import LOOPBACK, free_port
-from streamrec.settings import Settings
+from streamrec.settings import Settings, variable_of
 from streamrec.simulation import Service
 from streamrec.state.arrays import Array
 from streamrec.stream.broker import LocalBroker, end_with_parent
@@ -152,9 +153,12 @@ def say(text: str) -> None:
 def _start_worker(settings: Settings, folder: str) -> subprocess.Popen[bytes]:
     options = ["--broker", settings.broker, "--http-port", str(settings.http_port)]
     options += ["--data-dir", folder, "--prefix", settings.prefix]
+    # Settings for a real site must not apply, least of all its store of snapshots.
+    settings_of_site = {variable_of(name) for name in Settings.__struct_fields__}
     return subprocess.Popen(
         [sys.executable, "-m", "streamrec", "worker", *options],
         cwd=folder,
+        env={name: text for name, text in os.environ.items() if name not in settings_of_site},
         start_new_session=True,
         preexec_fn=end_with_parent,
     )

@@ -34,8 +34,8 @@ def import_files(
     """Publish listening histories, ratings, catalogues and music."""
     import asyncio
 
-    start_logging()
     settings = load_settings(broker=broker, prefix=prefix)
+    start_logging(settings)
     options = reading.options_of(user, columns, timezone, dates, encoding)
     batches = _batches(files, options, settings, "printed" if print_only else "published")
     if print_only:

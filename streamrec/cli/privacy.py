@@ -11,12 +11,11 @@ from typer import Argument, Option
 
 from streamrec.cli._worker_http import get
 from streamrec.cli.logs import start_logging
-from streamrec.cli.options import Broker, HttpPort, Json, Prefix, WorkerUrl
+from streamrec.cli.options import Broker, HttpPort, Json, Prefix, WorkerUrl, check_listener
 from streamrec.cli.output import plain, print_json
 from streamrec.errors import StreamrecError
 from streamrec.messages.events import User
 from streamrec.messages.replies import ProfileSummary
-from streamrec.messages.values import MAX_ID
 from streamrec.settings import Settings, load_settings
 
 Listener = Annotated[str, Argument(help="The listener's id.")]
@@ -38,7 +37,7 @@ def erase(
     """Erase a listener, and print a receipt once a worker has done so."""
     import asyncio
 
-    _check(user)
+    check_listener(user)
     settings = load_settings(broker=broker, prefix=prefix)
     start_logging(settings)
     erasure = f"erase-{uuid.uuid4().hex}"
@@ -57,7 +56,7 @@ def erase(
 
 def export(user: Listener, http_port: HttpPort = None, url: WorkerUrl = None) -> None:
     """Print all that a worker holds about a listener, as JSON Lines that `import` takes back."""
-    _check(user)
+    check_listener(user)
     lines, settings = 0, load_settings(http_port=http_port)
     with get(settings, url, f"/export?user={quote(user, safe='')}") as response:
         while piece := response.read(1 << 16):
@@ -83,8 +82,3 @@ async def _erase(settings: Settings, user: str, erasure: str, seconds: int) -> P
             "It takes effect when one reads it; run this again then for a receipt."
         )
     return reply.profile
-
-
-def _check(user: str) -> None:
-    if not 1 <= len(user) <= MAX_ID or any("\ud800" <= letter <= "\udfff" for letter in user):
-        raise StreamrecError(f"a listener's id is text of 1 to {MAX_ID} characters.")

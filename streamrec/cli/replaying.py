@@ -3,14 +3,14 @@
 import sys
 import time
 from collections.abc import Iterator
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
+from msgspec.structs import replace
 from typer import Option
 
 from streamrec.cli import _reading as reading
 from streamrec.cli.logs import start_logging
-from streamrec.cli.options import Json, Plugins
+from streamrec.cli.options import Heard, HeardRule, Json, Plugins
 from streamrec.cli.output import print_json, print_reply
 from streamrec.errors import StreamrecError
 from streamrec.importers.tally import Tally
@@ -22,11 +22,7 @@ if TYPE_CHECKING:
     from streamrec.engine.engine import Engine
     from streamrec.importers.records import Placed
 
-
-class Heard(StrEnum):
-    FILL = "fill"
-    ALLOW = "allow"
-    EXCLUDE = "exclude"
+STEP = 500  # events between moves of the bar
 
 
 def replay(
@@ -39,7 +35,7 @@ def replay(
     ] = None,
     count: Annotated[int, Option(min=1, max=MAX_COUNT, help="How many tracks to show.")] = 10,
     recommender: Annotated[str, Option(help="See `streamrec plugins`.")] = "blend",
-    heard: Annotated[Heard, Option(help="What to do with heard tracks.")] = Heard.FILL,
+    heard: Heard = HeardRule.FILL,
     plugins: Plugins = None,
     columns: reading.Map = None,
     timezone: reading.Timezone = None,
@@ -55,17 +51,17 @@ def replay(
     from streamrec.engine.engine import Engine
     from streamrec.importers.records import decoded
 
-    start_logging()
     given = load_settings(plugins=plugins)
-    root = given.audio_root or str(files[0].absolute().parent)
-    engine = Engine(load_settings(plugins=plugins, audio_root=root))
+    start_logging(given)
+    rooted = replace(given, audio_root=given.audio_root or str(files[0].absolute().parent))
     options = reading.options_of(user, columns, timezone, dates, encoding, reading.STAND_IN)
     if list(map(str, files)) == ["-"]:  # answered as they come, so a program can converse
-        decoder: Decoder[Any] = Decoder()
+        engine, decoder = Engine(rooted), Decoder[Any]()
         messages = decoded("standard input", enumerate(sys.stdin.buffer, 1), decoder)
         answered, is_log = _run(engine, messages, Tally(reading.say), flush=True), False
     else:
         with reading.gathered(files, options, given) as collection:
+            engine = Engine(rooted)  # which takes seconds, so a bad file is reported first
             # One root can't serve files in several folders.
             messages = collection.messages(carry=len(files) > 1 or files[0].is_dir())
             if is_log := not collection.streams:
@@ -103,9 +99,10 @@ def _run(engine: "Engine", messages: "Iterator[Placed]", tally: Tally, flush: bo
 
 def _with_progress(messages: "Iterator[Placed]", total: int | None) -> "Iterator[Placed]":
     with reading.progress("Learning", total) as advance:
-        for message in messages:
+        for number, message in enumerate(messages, 1):
             yield message
-            advance(1)
+            if number % STEP == 0:
+                advance(STEP)
 
 
 def _listener(engine: "Engine", user: str | None) -> str | None:

@@ -22,7 +22,8 @@ def blocks(page, language):
 
 
 def test_the_demo_shows_answers_changing_and_ends_by_itself(tmp_path):
-    result = run("demo", cwd=tmp_path)
+    site = {"STREAMREC_SNAPSHOT_URL": str(tmp_path), "STREAMREC_HTTP_TOKEN": "t" * 16}
+    result = run("demo", cwd=tmp_path, env=site)
     assert result.returncode == 0, result.stderr
     for words in ("simulated", "popular now", "often follows", "five seconds of", "Done."):
         assert words in result.stdout
