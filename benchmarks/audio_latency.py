@@ -1,4 +1,4 @@
-"""Request to reply through Kafka, in milliseconds: idle, and while uploads are analysed.
+"""Request to reply through Kafka, in milliseconds: idle, and during uploads and clips.
 
 python benchmarks/audio_latency.py FOLDER    # of Ogg files
 """
@@ -6,14 +6,18 @@ python benchmarks/audio_latency.py FOLDER    # of Ogg files
 import base64
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from _live import caught_up, local_site, publish
+from _live import Site, caught_up, local_site, publish
 from _measuring import percentiles, timed
 from _streams import Stream
 from latency import Asker
 
-SIZE, EVENTS, UPLOADS = 5000, 30_000, 25
+from streamrec import Client
+from streamrec.synthesis import as_wav, compose
+
+SIZE, EVENTS, UPLOADS, CLIPS = 5000, 30_000, 25, 40
 
 
 def measure(folder: Path) -> dict[str, dict[str, float]]:
@@ -36,7 +40,18 @@ def measure(folder: Path) -> dict[str, dict[str, float]]:
             stats = worker.stats()
             return stats["events"]["audio"] + stats["rejected"] < len(uploads)
 
-        return {"idle": percentiles(idle), "analysing": percentiles(asker.ask_while(analysing))}
+        seconds = {"idle": idle, "analysing": asker.ask_while(analysing)}
+        seconds["identifying"] = while_identifying(site, asker)
+        return {name: percentiles(taken) for name, taken in seconds.items()}
+
+
+def while_identifying(site: Site, asker: Asker) -> list[float]:
+    """Thirty seconds of unknown music take the longest search."""
+    clip = {"data": as_wav(compose(0, 30))}
+    with Client(broker=site.broker, prefix=site.prefix) as client, ThreadPoolExecutor(1) as thread:
+        client.recommend(clip=clip)  # it starts the clips' process
+        asked = [thread.submit(client.recommend, clip=clip) for _ in range(CLIPS)]
+        return asker.ask_while(lambda: not asked[-1].done())
 
 
 if __name__ == "__main__":

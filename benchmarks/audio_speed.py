@@ -117,14 +117,19 @@ def filler(real):
 
 
 def identify(engine, samples, loudness):
-    """Return the match of five seconds under white noise, and its time from bytes to reply."""
+    """Return the match of five seconds under white noise, its time from bytes to reply, and the
+    part of that which holds up a worker's loop."""
     clip = samples[: 5 * Sound.rate]
     clip = loudness * clip / clip.std() + rng.standard_normal(len(clip))
     data = as_wav(clip / abs(clip).max())
     _, results, spent = analyse(data, clip=True)
-    reply, seconds = timed(engine.answer, Request("r", clip={"data": data}), 0, results)
+    request = Request("r", clip={"data": data})
+    searches, before = timed(engine.searches, request, 0, results)
+    found, spent["search"] = timed(searches["gmm"])
+    reply, after = timed(engine.answer, request, 0, results, {"gmm": found})
     assert reply.status == "ok", reply
-    return reply.match and reply.match.track, 1000 * (seconds + sum(spent.values()))
+    on_loop = 1000 * (before + after)
+    return reply.match and reply.match.track, on_loop + 1000 * sum(spent.values()), on_loop
 
 
 def list_microseconds(engine):
@@ -152,13 +157,14 @@ def catalogue():
         known, unknown = [], []
         for number, (sound, _, _) in enumerate(music()):
             for share in (0.2, 0.4, 0.6):
-                name, ms = identify(engine, sound.samples[int(share * len(sound.samples)) :], 1.0)
+                name, *ms = identify(engine, sound.samples[int(share * len(sound.samples)) :], 1.0)
                 wanted = f"t{number}" if number < ENROLLED else None
-                (known if wanted else unknown).append((name == wanted, ms))
+                (known if wanted else unknown).append((name == wanted, *ms))
         for kind, rows in ("known", known), ("unknown", unknown):
-            right, ms = np.transpose(rows)
+            right, ms, on_loop = np.transpose(rows)
             result |= {f"{size}_{kind}_right": right.mean(), f"{size}_{kind}_ms": np.median(ms)}
             result[f"{size}_{kind}_most_ms"] = ms.max()
+            result[f"{size}_{kind}_most_on_loop_ms"] = on_loop.max()
         held = sum(array.nbytes for segment in gmm.index.segments for array in segment)
         held += gmm.sketches.raw.nbytes + gmm.sketches.units.nbytes
         result[f"{size}_index_kb_a_track"] = held / size / 1000
