@@ -42,6 +42,8 @@ def text(cell: str) -> str:
 
 def identifier(cell: str) -> str:
     name = text(cell)
+    if name.startswith('="') and name.endswith('"'):  # ="007" keeps its zeros in a spreadsheet
+        name = name[2:-1]
     if not 0 < len(name) <= MAX_ID:
         raise ValueError(f"is longer than {MAX_ID} characters" if name else "is empty")
     if ROUNDED.fullmatch(name):

@@ -82,7 +82,7 @@ def header_place(rows: Sequence[Sequence[str]], chosen: Mapping[str, str]) -> in
     known |= {key(name) for name in chosen.values() if name and not name.isdecimal()}
 
     def score(row: Sequence[str]) -> int:
-        is_data = any(re.fullmatch(r"\d{9,}|.*\d:\d\d.*", cell.strip()) for cell in row)
+        is_data = any(re.fullmatch(r"\d{9,}|[^(]*\d:\d\d.*", cell.strip()) for cell in row)
         return 0 if is_data else len(known.intersection(map(key, row)))
 
     scores = list(map(score, rows))

@@ -30,7 +30,15 @@ from streamrec.importers.options import Options
 from streamrec.importers.pieces import JOINT, Piece, pieces_of
 from streamrec.importers.tables import Table
 from streamrec.importers.tally import Aside, Tally
-from streamrec.importers.times import DAY_AND_MONTH, UNDATED, Times, is_day_first, is_serial, joined
+from streamrec.importers.times import (
+    DAY_AND_MONTH,
+    UNDATED,
+    Times,
+    is_day_first,
+    is_serial,
+    joined,
+    zone_named_in,
+)
 from streamrec.settings import Settings
 
 DAY = 86_400
@@ -154,7 +162,7 @@ class TableReader:
     def _moments(self, piece: Piece, column: Sequence[str], name: str) -> NDArray[np.float64]:
         """Return the times and their offsets. Look ahead if the place of the day is in doubt."""
         if self._times is None:
-            zone = None if "utc" in key(name) else self.options.zone
+            zone = zone_named_in(name) or self.options.zone
             self._times = Times(zone, self.options.day_first, is_serial(column[:200]))
         if (times := self._times.at_once(column)) is not None:
             return np.stack([times, np.zeros_like(times)])

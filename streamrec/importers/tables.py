@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from functools import partial
@@ -121,6 +121,8 @@ def _csv_rows(text: Text, delimiter: str) -> Iterator[Row]:
                 for cells in csv.reader(
                     lines, delimiter=delimiter, skipinitialspace=True, strict=True
                 ):
+                    if len(taken) > 1 and {t.count(delimiter) for t in taken} == {len(cells) - 1}:
+                        raise csv.Error("it joins whole rows")
                     yield line, cells
                     line += len(taken)
                     taken.clear()
@@ -163,21 +165,24 @@ def parquet(source: Source) -> Table:
             raise StreamrecError(f"{source.name} can't be read as Parquet: {error}") from None
 
     def cells(column: Any) -> list[str]:
-        if pa.types.is_nested(column.type) or pa.types.is_floating(column.type):
-            return list(map(as_cell, column.to_pylist()))
         if pa.types.is_duration(column.type):
-            return list(map(as_cell, column.cast(pa.duration("us"), safe=False).to_pylist()))
-        texts: list[str] = column.cast(pa.string()).fill_null("").to_pylist()
-        return texts
+            column = column.cast(pa.duration("us"), safe=False)
+        elif not pa.types.is_float64(column.type):
+            with suppress(pa.ArrowException):  # lists and raw bytes are no text
+                return list(column.cast(pa.string()).fill_null("").to_pylist())
+        return list(map(as_cell, column.to_pylist()))
+
+    def flat(table: Any) -> Any:
+        return flat(table.flatten()) if any(map(pa.types.is_struct, table.schema.types)) else table
 
     def rows() -> Iterator[Row]:
         with opened() as file:
-            tables = (pa.table(batch).flatten() for batch in file.iter_batches())
+            tables = (flat(pa.table(batch)) for batch in file.iter_batches())
             each = (zip(*map(cells, table.columns), strict=True) for table in tables)
             yield from enumerate(map(list, chain.from_iterable(each)), 1)
 
     with opened() as file:
-        header = file.schema_arrow.empty_table().flatten().column_names
+        header = flat(file.schema_arrow.empty_table()).column_names
     return Table(source.name, "a table", header, rows)
 
 
@@ -194,6 +199,8 @@ def as_cell(value: Any) -> str:
             return LIST.join(as_cell(item) for item in value if not isinstance(item, list))
         case dict():
             return name if isinstance(name := value.get("name"), str) else ""
+        case bytes():
+            return value.hex()
         case date() | time():
             return value.isoformat()
         case timedelta():

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
 import numpy as np
@@ -28,6 +28,7 @@ NUMBER = re.compile(r"-?(\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([,.'\s]\d{3})+([.,]\
 DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?![\d:])")
 DOTTED_CLOCK = re.compile(r"(?<=\d{4} )(\d\d?)\.(\d\d)(?:\.(\d\d))?$")  # as in Finland and Denmark
+NAMED_ZONE = re.compile(r"(?i:UTC|GMT)(?: ?([+-])([01]?\d):?([0-5]\d)?)?")
 MIDNIGHT = re.compile(r"[T ]00?:00(:00(\.0+)?)?Z?$")
 # dateutil reads GMT+1 as POSIX does, an hour to the west, which nobody means.
 BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[+-]\d)| \(.*\)$")
@@ -62,7 +63,7 @@ class Times:
         asked = hour if hour in (0, 12) or hour > 23 else 1 if hour < 12 else 13
         moment = self._written(f"{cell[: clock.start()]}{asked}:00{cell[clock.end() :]}")
         past = 3600 * (hour - asked) + 60 * int(clock[2]) + float(clock[3] or 0)
-        return self._placed(moment + timedelta(seconds=past))
+        return self._placed(moment + timedelta(0, past))
 
     def at_once(self, column: Sequence[str]) -> NDArray[np.float64] | None:
         """Return the seconds of a column as programs write it: epoch times, or ISO in UTC."""
@@ -71,7 +72,7 @@ class Times:
             usual = counts.min() >= 1e8 and counts.max() < 1e13 and not DIGITS.fullmatch(column[0])
             return np.where(counts < MILLISECONDS_FROM, counts, counts / 1000) if usual else None
         joined = "\n".join([*column, ""])
-        if (ALL_ISO if self.zone is UTC else ALL_ISO_IN_UTC).fullmatch(joined) and column:
+        if (ALL_ISO if self.zone == UTC else ALL_ISO_IN_UTC).fullmatch(joined) and column:
             with suppress(ValueError):  # a day that doesn't exist
                 moments = np.array(joined.replace("Z", "").split("\n")[:-1], "M8[us]")
                 return moments.astype(np.int64) / 1e6 if len(moments) == len(column) else None
@@ -107,7 +108,7 @@ class Times:
             raise ValueError("has no year")
         if pair and moment.day != int(pair[1 if self.day_first else 3]):
             raise ValueError(f"doesn't have the {'day' if self.day_first else 'month'} first")
-        return moment
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)
 
     def _placed(self, moment: datetime) -> Moment:
         if moment.tzinfo is None:
@@ -121,6 +122,14 @@ def _stated_offset(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
         raise KeyError(name)
     return offset
+
+
+def zone_named_in(header: str) -> tzinfo | None:
+    """Return the zone of a column such as `utc_time` or `Time (UTC+01:00)`."""
+    if not (found := NAMED_ZONE.search(header)):
+        return None
+    sign, hours, minutes = found.groups("0")
+    return timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
 
 
 def joined(date: str, clock: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import uuid
 import zipfile
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -95,6 +96,19 @@ def test_json_and_parquet_tables(write, tmp_path):
         result = imported(path)
         assert result.songs == SONGS
         assert [(p.user, p.context) for p in result.of("play")] == [("7", {"mood": "calm"})] * 2
+
+
+def test_parquet_with_uuids_raw_bytes_and_structs_within_structs(tmp_path):
+    user = uuid.UUID(int=2**128 - 1)
+    columns = {
+        "user": pa.array([user.bytes], pa.uuid()),
+        "track": [{"id": "t", "album": {"name": "Harbour"}}],
+        "rating": pa.array([4.1], pa.float32()),
+        "thumbnail": [b"\xff"],
+    }
+    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "parquet")
+    track, rating = imported(tmp_path / "parquet").events
+    assert (track.album, rating.user, rating.rating) == ("Harbour", str(user), 4.1)
 
 
 def test_a_workbook_with_a_cover_sheet_and_typed_cells(tmp_path):
@@ -201,8 +215,16 @@ def test_a_zone_applies_to_times_that_name_none(write):
     assert spelt(times[2]) == "2024-08-01T10:00:00Z"
 
 
-def test_a_column_that_says_utc_is_in_utc(write):
-    path = write("user,track,Played At (UTC),timezone\nu,a,2024-01-13 19:30,Asia/Tokyo\n")
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("Played At (UTC)", "2024-01-13 19:30"),
+        ("Time (UTC+05:45)", "2024-01-14 01:15"),
+        ("Time GMT-5", "2024-01-13 14:30"),
+    ],
+)
+def test_a_column_that_names_its_zone_keeps_it(write, name, time):
+    path = write(f"user,track,{name},timezone\nu,a,{time},Asia/Tokyo\n")
     result = imported(path, zone=ZoneInfo("Europe/Oslo"))
     assert spelt(result.events[0].time) == "2024-01-13T19:30:00Z"
     assert result.said[0].endswith("unused: timezone")
@@ -246,7 +268,7 @@ def test_numbers(cell, whole, value):
 
 
 def test_a_whole_number_is_one_id_with_or_without_a_point():
-    assert list(map(cells.identifier, ("42.0", "007", "1.10"))) == ["42", "007", "1.10"]
+    assert list(map(cells.identifier, ("42.0", '="007"', "1.10"))) == ["42", "007", "1.10"]
 
 
 def test_ids_that_a_spreadsheet_rounded_or_a_database_left_null_are_rejected(write):
@@ -396,6 +418,12 @@ def test_other_columns_are_not_taken_for_the_time(write):
     result = imported(write("user,track,rating,context.daytime,updated\nu,t,4,night,yes\n"))
     assert [(e.time, e.context) for e in result.events] == [(None, {"daytime": "night"})]
     assert result.said[0].endswith("a table, with user, track, rating and no time; unused: updated")
+
+
+def test_two_stray_quotation_marks_dont_swallow_the_rows_between(write):
+    result = imported(write('user,track\nu,"open\nu,between\nu,12"\n'))
+    assert [play.track for play in result.events] == ["between", '12"']
+    assert result.reports == ["2: a quotation mark is out of place (it joins whole rows)"]
 
 
 def test_tabs_without_quoting(write):
