@@ -44,9 +44,8 @@ def decode(data: bytes, clip: bool = False) -> Sound:
         checked_seconds(data)
     with opened(io.BytesIO(data)) as container:
         samples = read_samples(container, CLIP_SECONDS if clip else LONGEST_SECONDS + 1)
-        if not clip:
-            check_decoded(container, len(samples) / RATE)
     sound = Sound(np.nan_to_num(samples, copy=False, posinf=0, neginf=0).clip(-8, 8))
+    _check_length(sound.seconds)
     if sound.seconds < SHORTEST_SECONDS:
         raise bad_audio(f"the sound lasts {sound.seconds:.2f} s; it needs at least a second")
     return sound
@@ -57,18 +56,13 @@ def checked_seconds(data: bytes) -> float:
     if is_cut_short(data):
         raise bad_audio("the file is cut short")
     with opened(io.BytesIO(data)) as container:
-        _check_length(seconds := seconds_of(container))
-    return seconds
-
-
-def check_decoded(container: Any, seconds: float) -> None:
-    """Refuse an upload that came to too many seconds, or to fewer than it states."""
-    _check_length(seconds)
-    # A picture may outlast its sound.
-    if container.format.name not in BARE_PACKETS and not has_picture(container):
-        stated = seconds_of(container)
-        if seconds < 0.95 * stated - 0.5:
-            raise bad_audio(f"the file is cut short: {seconds:.0f} s of {stated:.0f} s")
+        # A picture may outlast its sound.
+        stated = 0.0 if has_picture(container) else _stated_seconds(container)
+        _check_length(stated)
+        _check_length(held := _held_seconds(container))
+    if held < 0.95 * stated - 0.5:
+        raise bad_audio(f"the file is cut short: {held:.0f} s of {stated:.0f} s")
+    return held
 
 
 @contextmanager
@@ -135,11 +129,25 @@ def _averaged(frame: Any) -> Any:
 
 
 def seconds_of(container: Any) -> float:
-    """Return the sound's length, or 0 if it is unknown. This may read the container to its end."""
+    """Return the sound's length. This may read the container to its end."""
+    return _stated_seconds(container) or _held_seconds(container)
+
+
+def _held_seconds(container: Any) -> float:
+    """Count the packets, without decoding them. Their times may have gaps, or start again."""
+    stream, total, first, end = container.streams.best("audio"), 0, None, 0
+    for packet in container.demux(stream):
+        total += (length := packet.duration or 0)
+        if packet.pts is not None:
+            first = packet.pts if first is None else first
+            end = packet.pts + length
+    return float(max(total, end - (first or 0)) * stream.time_base)
+
+
+def _stated_seconds(container: Any) -> float:
     stream = container.streams.best("audio")
     if container.format.name in BARE_PACKETS:
-        ticks = sum(packet.duration or 0 for packet in container.demux(stream))
-        return float(ticks * stream.time_base)
+        return 0.0
     if stream.duration:
         return float(stream.duration * stream.time_base)
     # Matroska states when it ends, and a part of a live stream starts late.

@@ -6,7 +6,6 @@ Each function raises RequestError, with the cause as its `message`, for a file t
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import av
 
@@ -14,7 +13,6 @@ from streamrec.audio.decoding import (
     CLIP_SECONDS,
     LONGEST_SECONDS,
     bad_audio,
-    check_decoded,
     checked_seconds,
     has_picture,
     mono_frames,
@@ -63,14 +61,12 @@ def fitted(path: Path, max_bytes: int) -> bytes:
     """Return the file as it is or, if it is larger than `max_bytes`, its sound as mono Opus."""
     check_size(path.stat().st_size)
     data = path.read_bytes()
+    seconds = checked_seconds(data)
     if len(data) <= max_bytes:
         return data
-    seconds = checked_seconds(data)
     bit_rate = min(BEST_BIT_RATE, HEADROOM * 8 * max_bytes / max(seconds, 1))
-    while bit_rate >= WORST_BIT_RATE:  # more than once only if the header misstates the length
-        with opened(io.BytesIO(data)) as source:
-            encoded, seconds = _as_opus(source, int(bit_rate), 0, LONGEST_SECONDS + 1)
-            check_decoded(source, seconds)  # once encoded again, a part would look whole
+    while bit_rate >= WORST_BIT_RATE:  # more than once only if the encoder overshoots
+        encoded = _as_opus(path, int(bit_rate), 0, LONGEST_SECONDS + 1)
         if len(encoded) <= max_bytes:
             return encoded
         bit_rate *= HEADROOM * max_bytes / len(encoded)
@@ -79,14 +75,12 @@ def fitted(path: Path, max_bytes: int) -> bytes:
 
 def excerpt(path: Path, start: int = 0) -> bytes:
     """Return as much as a worker listens to of a clip or video, from `start` seconds, as Opus."""
-    with path.open("rb") as file, opened(file) as source:
-        return _as_opus(source, BEST_BIT_RATE, start, start + CLIP_SECONDS)[0]
+    return _as_opus(path, BEST_BIT_RATE, start, start + CLIP_SECONDS)
 
 
-def _as_opus(source: Any, bit_rate: int, start: int, end: int) -> tuple[bytes, float]:
-    """Return the sound from second `start` to `end`, and the second that it reached."""
+def _as_opus(path: Path, bit_rate: int, start: int, end: int) -> bytes:
     encoded, position = io.BytesIO(), 0
-    with av.open(encoded, "w", "ogg") as target:
+    with path.open("rb") as file, opened(file) as source, av.open(encoded, "w", "ogg") as target:
         options = {"vbr": "constrained", "compression_level": "3"}
         stream = target.add_stream("libopus", OPUS_RATE, options, layout="mono", bit_rate=bit_rate)
         first = start * OPUS_RATE  # frames last a second
@@ -100,4 +94,4 @@ def _as_opus(source: Any, bit_rate: int, start: int, end: int) -> tuple[bytes, f
         if position <= first:
             raise bad_audio(f"the sound lasts only {position / OPUS_RATE:.1f} s")
         target.mux(stream.encode(None))
-    return encoded.getvalue(), position / OPUS_RATE
+    return encoded.getvalue()

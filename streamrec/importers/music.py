@@ -33,7 +33,7 @@ class Song:
         One with an earlier song's name is a copy if it is as long. Otherwise it is another
         recording, such as a live one or a second "Allegro", and its length joins its id.
         """
-        from streamrec.audio.encoding import fitted, read_tags
+        from streamrec.audio.encoding import read_tags
 
         try:
             with self.source.on_disk() as path:
@@ -50,7 +50,7 @@ class Song:
                 seconds = (tags.duration_ms or 0) // 1000
                 if any(_timed_id(artist, name, seconds + off) in enrolled for off in SAME_LENGTH):
                     return Aside("duplicates")
-                sound = AudioSource(data=fitted(path, _room(settings)))
+                sound = _sound(path, settings)
         except (RequestError, OSError) as error:
             return Aside(_cause(error), bad=True)
         plain, timed = cells.song_id(artist, name), _timed_id(artist, name, seconds)
@@ -116,9 +116,8 @@ def _timed_id(artist: str, name: str, seconds: int) -> str:
 
 
 def _sound(path: Path, settings: Settings) -> AudioSource:
-    from streamrec.audio.encoding import fitted, read_tags
+    from streamrec.audio.encoding import fitted
 
-    read_tags(path)  # refuses what isn't audio, before it is sent anywhere
     return AudioSource(data=fitted(path, _room(settings)))
 
 

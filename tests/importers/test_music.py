@@ -66,6 +66,14 @@ def test_other_recordings_of_one_name_are_all_enrolled(tmp_path):
     assert all(name.startswith("unknown artist - track 1 ") for name in ids[2:])
 
 
+def test_a_truncated_copy_is_reported_and_does_not_hide_the_whole_one(tmp_path):
+    whole = record(tmp_path / "b.flac", title="Low Tide", artist="Oda").read_bytes()
+    (tmp_path / "a.flac").write_bytes(whole[: len(whole) // 2])
+    result = imported(tmp_path)
+    assert [sound.audio.data for sound in result.of("audio")] == [whole]
+    assert any("a.flac: the file is cut short" in line for line in result.said)
+
+
 def test_a_video_is_enrolled_if_named(music):
     assert len(imported(music / "film.mp4").of("audio")) == 1
 
