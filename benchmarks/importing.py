@@ -2,6 +2,7 @@
 
 python benchmarks/importing.py                     a million rows, printed and published
 python benchmarks/importing.py 10000000 --print    ten million, printed only
+python benchmarks/importing.py 3000000 --evaluate  the same for `streamrec evaluate`
 """
 
 import argparse
@@ -40,12 +41,12 @@ def write_plays(path: Path, rows: int) -> None:
             )
 
 
-def measure(path: Path, rows: int, *options: str) -> dict[str, int]:
-    command = [sys.executable, "-m", "streamrec", "import", str(path), *options]
+def measure(path: Path, rows: int, name: str, *options: str) -> dict[str, int]:
+    command = [sys.executable, "-m", "streamrec", name, str(path), *options]
     started = time.perf_counter()
     _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status:
-        raise SystemExit("the import failed")
+        raise SystemExit(f"{name} failed")
     return {
         "rows_per_second": round(rows / (time.perf_counter() - started)),
         "rows_per_cpu_second": round(rows / (used.ru_utime + used.ru_stime)),
@@ -57,13 +58,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=int, nargs="?", default=1_000_000)
     parser.add_argument("--print", action="store_true", help="don't publish")
+    parser.add_argument("--evaluate", action="store_true", help="evaluate instead")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         write_plays(path := Path(folder, "plays.csv"), args.rows)
-        results = {"rows": args.rows, "printed": measure(path, args.rows, "--print")}
-        if not args.print:
+        results: dict[str, object] = {"rows": args.rows}
+        if args.evaluate:
+            options = ("--questions", "200", "--out", folder)
+            results["evaluated"] = measure(path, args.rows, "evaluate", *options)
+        else:
+            results["printed"] = measure(path, args.rows, "import", "--print")
+        if not (args.print or args.evaluate):
             with LocalBroker(free_port(), Path(folder, "kafka")) as kafka:
-                results["published"] = measure(path, args.rows, "--broker", kafka.address)
+                results["published"] = measure(path, args.rows, "import", "--broker", kafka.address)
     print(json.dumps(results))
 
 
