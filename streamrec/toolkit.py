@@ -14,6 +14,8 @@ from streamrec.state.history import (
     SESSION_GAP,
     SKIP,
     is_play,
+    place_after,
+    place_of,
     popularity_of,
     steps_before,
 )
@@ -66,6 +68,8 @@ __all__ = [
     "look_up",
     "new_tally",
     "place",
+    "place_after",
+    "place_of",
     "popularity_of",
     "prefetch",
     "prefetch_lists",

@@ -32,6 +32,7 @@ PLAYS, SKIPS, RATINGS, HELD = range(4)
 
 WINDOW = 16  # steps that a batch gives from before each event
 LATE_WINDOW = 4  # and from after it, when it arrives late
+TIES = 500  # rows of one second that are searched for a track
 SESSION_GAP = 1800.0  # seconds of silence that end a session
 
 
@@ -165,6 +166,22 @@ def _first_after(history: Array, time: float) -> int:
         else:
             high = middle
     return low
+
+
+@kernel
+def place_after(history: Array, second: float) -> int:
+    """Return the place of the first row that is later than a whole second."""
+    return _first_after(history, np.nextafter(second + 1.0, 0.0))
+
+
+@kernel
+def place_of(history: Array, second: int, track: int) -> int:
+    """Return the place of the track's latest row in or shortly before that second, or -1."""
+    end = place_after(history, second)
+    for j in range(end - 1, max(end - TIES, 0) - 1, -1):
+        if history[j]["track"] == track:
+            return j
+    return -1
 
 
 @kernel

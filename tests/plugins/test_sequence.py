@@ -4,8 +4,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from streamrec_plugins.sequence.embeddings import add_chances
 from streamrec_plugins.sequence.neighbours import find_cell
+from streamrec_plugins.sequence.vectors import LIKINGS, TIMES, add_chances
 from support.bench import DAY, START, Bench
 
 
@@ -83,12 +83,31 @@ def test_embeddings_learn_the_order_of_ratings(bench):
             bench.rate(user, (user + step) % 30, 4)
     embeddings = bench.engine.host.guests["sequence"].recommender.embeddings
     tracks = bench.engine.state.catalogue.ids.find_known(map(str, range(30)))
-    chances, query = np.zeros(30), embeddings.query(tracks[[7, 6, 5]])
+    history = bench.engine.state.listeners.histories[0][:8]
+    chances, query = np.zeros(30), embeddings.query(history, history[-1]["time"])
+    gates, cues = embeddings.gates, embeddings.models["cue"][embeddings.slots[history["track"]]]
+    spans = np.ceil(np.log(1 + history[-1]["time"] - history["time"]) / np.log(4)).astype(int)
+    gated = cues * gates[7::-1] * (gates[TIMES + spans] + gates[LIKINGS + 3])
+    assert query == pytest.approx(gated.sum(axis=0), abs=1e-4)
     add_chances(embeddings.slots, embeddings.models, query, tracks, chances, 1.0)
     models = embeddings.models[embeddings.slots[tracks]]
     odds = np.exp(models["answer"] @ query + models["bias"])
     assert chances == pytest.approx(odds / odds.sum(), abs=1e-5)
     assert np.argmax(chances[8:]) == 0
+
+
+@pytest.mark.parametrize("cause", ["pause", "rating"])
+def test_what_is_rated_next_depends_on_the_pause_and_on_the_last_rating(bench, cause):
+    def begin(user, way):
+        bench.rate(user, "first", 4, time=START)
+        bench.rate(user, "second", 1 if cause == "rating" and way == "b" else 5, time=START + 10)
+        return START + (2 * DAY if cause == "pause" and way == "b" else 20)
+
+    for user in range(200):
+        way = "ab"[user % 2]
+        bench.rate(user, way, 4, time=begin(user, way))
+    for way in "ab":
+        assert first(bench, way, time=begin(way, way))[0] == way
 
 
 def test_popular_prefers_today_to_a_bigger_past_but_an_old_log_is_still_personal():

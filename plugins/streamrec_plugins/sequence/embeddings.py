@@ -1,10 +1,8 @@
-"""Vectors that predict the next track to be rated from the last sixteen steps.
+"""Learning the vectors from the stream.
 
-The query is a sum of those steps' `cues`, weighted by a learned vector for each distance. A
-track's score is the query times its `answer`, plus its bias. Each rating that follows another
-takes an Adagrad step on a sampled softmax, and so does an earlier one drawn from the histories,
-which keeps older patterns from fading. Plays take none: a step costs more than all else that a
-play goes through, and added nothing on logs of plays.
+Each rating that follows another takes an Adagrad step on a sampled softmax, and so does an earlier
+one drawn from the histories, which keeps older patterns from fading. Plays take none: a step costs
+more than all else that a play goes through, and adds nothing on logs of plays.
 """
 
 import math
@@ -14,6 +12,7 @@ import numpy as np
 from streamrec import Batch
 from streamrec.toolkit import (
     FIRST_RATING,
+    FULL_LIKING,
     LENGTH,
     START,
     Array,
@@ -21,41 +20,39 @@ from streamrec.toolkit import (
     Saved,
     grown,
     kernel,
-    steps_before,
+    place_of,
+)
+from streamrec_plugins.sequence.vectors import (
+    GATES,
+    LIKINGS,
+    MODEL,
+    REACH,
+    TIMES,
+    WIDTH,
+    dot,
+    latest_cues,
+    query_of,
 )
 
-WIDTH, REACH = 128, 16
 RIVALS = 128  # half drawn by popularity, half evenly
 RESERVOIR = 1 << 16
-RATE, BIAS_RATE, DISTANCE_RATE = 0.15, 0.2, 0.02
+RATE, BIAS_RATE, DISTANCE_RATE, GATE_RATE = 0.15, 0.2, 0.02, 0.1
 DECAY = 0.01
-SIGNALS = 4
-
-MODEL = np.dtype(
-    [
-        ("answer", "f4", (WIDTH,)),
-        ("bias", "f4"),
-        ("count", "f4"),
-        ("liking", "f4"),  # the sum over its ratings
-        ("squares", "f4", (3,)),  # Adagrad's sums, for the answer, the bias and the cue
-        ("padding", "f4", (10,)),  # to a whole cache line
-        ("cue", "f4", (WIDTH,)),
-    ]
-)
 
 
 class Embeddings(Saved):
     """Only rated tracks have a model. `slots` gives a track's, and slot 0 stays all zeros."""
 
-    saved = ("slots", "models", "distances", "distance_squares", "reservoir", "counters", "rating")
+    saved = ("slots", "models", "gates", "gate_squares", "reservoir", "counters", "rating")
 
     def __init__(self) -> None:
         self.slots = np.zeros(0, np.int32)
         self.models = np.zeros(1, MODEL)
         fading = np.linspace(0.35, 0.95, WIDTH)  # each dimension starts with its own memory
-        distances = fading ** np.arange(REACH)[:, None] * np.sqrt(1 - fading**2)
-        self.distances = distances.astype(np.float32)
-        self.distance_squares = np.full(REACH, 0.1, np.float32)
+        self.gates = np.zeros((GATES, WIDTH), np.float32)
+        self.gates[:REACH] = fading ** np.arange(REACH)[:, None] * np.sqrt(1 - fading**2)
+        self.gates[TIMES:LIKINGS] = 1
+        self.gate_squares = np.zeros(GATES, np.float32)
         self.reservoir = np.zeros((RESERVOIR, 2), np.int32)  # an even sample: slot and listener
         self.rating = np.zeros(0, np.bool_)  # whether each listener's last step was a rating
         self.counters = np.array([0, 1, 1], np.int64)  # ratings, slots in use, the random state
@@ -67,18 +64,16 @@ class Embeddings(Saved):
         places = _runs_of_ratings(self.rating, batch.listeners, batch.rows, batch.steps)
         if len(places):
             self.models = grown(self.models, int(self.counters[1]) + len(places))
-            model = self.slots, self.models, self.distances, self.distance_squares
-            events = batch.listeners[places], batch.rows[places], batch.before[places]
+            model = self.slots, self.models, self.gates, self.gate_squares
+            events = batch.listeners[places], batch.rows[places]
             _learn(model, self.reservoir, self.counters, histories.spans, histories.data, *events)
 
     def forget(self, listener: int) -> None:
         self.rating[listener] = False
         self.reservoir[self.reservoir[:, 1] == listener, 1] = -1
 
-    def query(self, recent: Array) -> Array:
-        query = np.zeros(WIDTH, np.float32)
-        _query(self.slots, self.models, self.distances, recent, query)
-        return query
+    def query(self, history: Array, time: float) -> Array:
+        return query_of(self.models, self.gates, latest_cues(self.slots, history, time))
 
 
 @kernel
@@ -100,24 +95,6 @@ def _draw(counters: Array, below: int) -> int:
 
 
 @kernel
-def _dot(left: Array, right: Array) -> np.float32:
-    total = np.float32(0)
-    for d in range(WIDTH):
-        total += left[d] * right[d]
-    return total
-
-
-@kernel
-def _query(slots: Array, models: Array, distances: Array, recent: Array, query: Array) -> None:
-    query[:] = 0
-    for k in range(min(len(recent), REACH)):
-        if recent[k] >= 0:
-            cue = models[slots[recent[k]]]["cue"]
-            for d in range(WIDTH):
-                query[d] += distances[k, d] * cue[d]
-
-
-@kernel
 def _enrol(
     slots: Array, models: Array, reservoir: Array, counters: Array, listener: int, row: Array
 ) -> int:
@@ -129,7 +106,7 @@ def _enrol(
             model["answer"][d] = model["cue"][d] = (_draw(counters, 2001) - 1000) * 1.7e-4
     slot = slots[row["track"]]
     models[slot]["count"] += 1
-    models[slot]["liking"] += row["liking"] / 1000
+    models[slot]["liking"] += row["liking"] / FULL_LIKING
     at = counters[0] if counters[0] < RESERVOIR else _draw(counters, min(counters[0], 1 << 31))
     if at < RESERVOIR:
         reservoir[at, 0], reservoir[at, 1] = slot, listener
@@ -146,63 +123,55 @@ def _learn(
     histories: Array,
     listeners: Array,
     rows: Array,
-    before: Array,
 ) -> None:
-    slots, earlier = model[0], np.empty(REACH, np.int32)
-    for i in range(len(rows)):
-        slot = _enrol(slots, model[1], reservoir, counters, listeners[i], rows[i])
-        _step(model, reservoir, counters, slot, before[i])
+    slots = model[0]
+    for i, row in enumerate(rows):
+        _enrol(slots, model[1], reservoir, counters, listeners[i], row)
+        history = histories[spans[listeners[i], START] :][: spans[listeners[i], LENGTH]]
+        at = place_of(history, int(row["time"]), row["track"])
+        if at >= 0:  # or the same batch has replaced it
+            _step(model, reservoir, counters, history[: at + 1])
         listener = reservoir[_draw(counters, min(counters[0], RESERVOIR)), 1]
         if listener >= 0 and spans[listener, LENGTH]:
             start = spans[listener, START]
             at = start + _draw(counters, spans[listener, LENGTH])
-            row = histories[at]
-            if row["kind"] == FIRST_RATING and slots[row["track"]]:
-                steps_before(histories[start:at], row["time"], earlier)
-                _step(model, reservoir, counters, int(slots[row["track"]]), earlier)
+            if histories[at]["kind"] == FIRST_RATING and slots[histories[at]["track"]]:
+                _step(model, reservoir, counters, histories[start : at + 1])
 
 
 @kernel
 def _step(
-    model: tuple[Array, Array, Array, Array],
-    reservoir: Array,
-    counters: Array,
-    slot: int,
-    before: Array,
+    model: tuple[Array, Array, Array, Array], reservoir: Array, counters: Array, history: Array
 ) -> None:
-    slots, models, distances, distance_squares = model
-    query, slope = np.empty(WIDTH, np.float32), np.empty(WIDTH, np.float32)
+    """Learn to predict the last row of a history from those before it."""
+    slots, models, gates, gate_squares = model
+    last, slope = history[len(history) - 1], np.empty(WIDTH, np.float32)
     drawn, errors = np.empty(RIVALS + 1, np.int64), np.empty(RIVALS + 1, np.float32)
-    drawn[0] = slot
+    drawn[0] = slots[last["track"]]
     for k in range(1, RIVALS + 1, 2):
         drawn[k] = reservoir[_draw(counters, min(counters[0], RESERVOIR)), 0]
         drawn[k + 1] = 1 + _draw(counters, counters[1] - 1)
-    _query(slots, models, distances, before, query)
-    _errors(slots, models, counters, query, before, drawn, errors)
+    cues = latest_cues(slots, history[:-1], last["time"])
+    query = query_of(models, gates, cues)
+    _errors(models, counters, query, cues, drawn, errors)
     _step_answers(models, query, drawn, errors, slope)
-    for k in range(REACH):
-        if before[k] >= 0 and slots[before[k]]:
-            _step_cue(models[slots[before[k]]], distances[k], distance_squares[k:], slope)
+    for k in range(len(cues)):
+        if cues[k, 0]:
+            _step_cue(models[cues[k, 0]], gates, gate_squares, (k, cues[k, 1], cues[k, 2]), slope)
 
 
 @kernel
 def _errors(
-    slots: Array,
-    models: Array,
-    counters: Array,
-    query: Array,
-    before: Array,
-    drawn: Array,
-    errors: Array,
+    models: Array, counters: Array, query: Array, cues: Array, drawn: Array, errors: Array
 ) -> None:
     """Write each drawn track's chance under the softmax, less 1 for the first."""
-    known = np.empty(REACH + 1, np.int64)
-    for k in range(REACH):
-        known[k] = slots[before[k]] if before[k] >= 0 else 0
+    known = np.zeros(REACH + 1, np.int64)
+    for k in range(len(cues)):
+        known[k] = cues[k, 0]
     known[REACH] = drawn[0]
     best, total = np.float32(-np.inf), np.float32(0)
     for k, slot in enumerate(drawn):
-        errors[k] = _dot(query, models[slot]["answer"]) + models[slot]["bias"]
+        errors[k] = dot(query, models[slot]["answer"]) + models[slot]["bias"]
         best = max(best, errors[k])
     for k, slot in enumerate(drawn):
         rated = 0
@@ -220,7 +189,7 @@ def _errors(
 @kernel
 def _step_answers(models: Array, query: Array, drawn: Array, errors: Array, slope: Array) -> None:
     """Move the drawn tracks' answers, and write the loss's slope along the query."""
-    size, least = _dot(query, query) / WIDTH, np.float32(0.3 / RIVALS)
+    size, least = dot(query, query) / WIDTH, np.float32(0.3 / RIVALS)
     carried = least / 2  # tiny errors are passed on until they are worth a step
     slope[:] = 0
     for k, slot in enumerate(drawn):
@@ -243,58 +212,26 @@ def _step_answers(models: Array, query: Array, drawn: Array, errors: Array, slop
 
 
 @kernel
-def _step_cue(model: Array, distance: Array, distance_squares: Array, slope: Array) -> None:
-    cue, along_cue, along_distance = model["cue"], np.float32(0), np.float32(0)
-    for d in range(WIDTH):
-        along_cue += (slope[d] * distance[d]) ** 2
-        along_distance += (slope[d] * cue[d]) ** 2
-    model["squares"][2] += along_cue / WIDTH
-    distance_squares[0] += along_distance / WIDTH
-    step = np.float32(RATE / math.sqrt(model["squares"][2] + 0.1))
-    distance_step = np.float32(DISTANCE_RATE / math.sqrt(distance_squares[0]))
-    for d in range(WIDTH):
-        old = cue[d]
-        cue[d] -= step * slope[d] * distance[d]
-        distance[d] -= distance_step * slope[d] * old
-
-
-@kernel
-def add_chances(
-    slots: Array, models: Array, query: Array, tracks: Array, scores: Array, weight: float
-) -> float:
-    """Add `weight` times each track's softmax chance to its score. Return the log of the sum."""
-    odds, total = np.zeros(len(tracks)), 1e-3
-    for i, track in enumerate(tracks):
-        if slots[track]:
-            model = models[slots[track]]
-            odds[i] = math.exp(min(_dot(query, model["answer"]) + model["bias"], np.float32(60)))
-            total += odds[i]
-    for i in range(len(tracks)):
-        scores[i] += weight * odds[i] / total
-    return math.log(total)
-
-
-@kernel
-def write_embedding_signals(
-    slots: Array,
-    models: Array,
-    query: Array,
-    log_sum: float,
-    last: Array,
-    tracks: Array,
-    signals: Array,
+def _step_cue(
+    model: Array, gates: Array, squares: Array, used: tuple[int, int, int], slope: Array
 ) -> None:
-    """The rows: the log chance; its part from the query; likeness to the last step; and how near
-    the track's mean rating is to the one just given."""
-    previous = models[slots[last["track"]]]["answer"]
-    scale = 1 / math.sqrt(_dot(previous, previous) + 1e-6)
-    for i, track in enumerate(tracks):
-        if slots[track]:
-            model = models[slots[track]]
-            answer = model["answer"]
-            fit = _dot(query, answer)
-            signals[0, i] = max(fit + model["bias"] - log_sum + 10, 0) / 2
-            signals[1, i] = fit / 3
-            signals[2, i] = 2 * scale * _dot(previous, answer) / math.sqrt(_dot(answer, answer))
-            mean = model["liking"] / (model["count"] + 3)
-            signals[3, i] = 2 * abs(mean - last["liking"] / 1000)
+    """Move one step's cue, and the three gates that it went through."""
+    cue, distance, time, liking = model["cue"], gates[used[0]], gates[used[1]], gates[used[2]]
+    slopes = np.empty((3, WIDTH), np.float32)  # along the cue, the distance, and either other gate
+    for d in range(WIDTH):
+        passed = slope[d] * (time[d] + liking[d])
+        slopes[0, d], slopes[1, d] = passed * distance[d], passed * cue[d]
+        slopes[2, d] = slope[d] * cue[d] * distance[d]
+    _descend(cue, slopes[0], model["squares"][2:], RATE)
+    _descend(distance, slopes[1], squares[used[0] :], DISTANCE_RATE)
+    _descend(time, slopes[2], squares[used[1] :], GATE_RATE)
+    _descend(liking, slopes[2], squares[used[2] :], GATE_RATE)
+
+
+@kernel
+def _descend(vector: Array, slope: Array, squares: Array, rate: float) -> None:
+    """Take an Adagrad step. `squares[0]` is the vector's sum of squared slopes."""
+    squares[0] += dot(slope, slope) / WIDTH
+    step = np.float32(rate / math.sqrt(squares[0] + 0.1))
+    for d in range(WIDTH):
+        vector[d] -= step * slope[d]

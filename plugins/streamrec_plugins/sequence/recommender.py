@@ -14,7 +14,8 @@ from streamrec.toolkit import (
     place,
     write_logs,
 )
-from streamrec_plugins.sequence import artists, embeddings, evidence
+from streamrec_plugins.sequence import artists, evidence, vectors
+from streamrec_plugins.sequence.embeddings import Embeddings
 from streamrec_plugins.sequence.neighbours import Neighbours, find_cell
 
 WIDTH = 200
@@ -30,6 +31,7 @@ class Sequence(Recommender):
     """
 
     name = "sequence"
+    version = 2
     inline = True
     saved = ("tracks", "artists", "embeddings")
     signals = {
@@ -46,7 +48,7 @@ class Sequence(Recommender):
 
     def setup(self) -> None:
         self.tracks, self.artists = Neighbours(), Neighbours()
-        self.embeddings = embeddings.Embeddings()
+        self.embeddings = Embeddings()
 
     def grow(self) -> None:
         self.tracks.grow(len(self.state.catalogue))
@@ -94,8 +96,8 @@ class Sequence(Recommender):
         )
         models = self.embeddings.slots, self.embeddings.models
         if is_rating := history[-1]["kind"] == history[-2:][0]["kind"] == FIRST_RATING:
-            cue = self.embeddings.query(recent)
-            log_sum = embeddings.add_chances(*models, cue, tracks, values, EMBEDDINGS)
+            cue = self.embeddings.query(history, query.time)
+            log_sum = vectors.add_chances(*models, cue, tracks, values, EMBEDDINGS)
 
         def signals(tracks: Array) -> Array:
             rows = np.zeros((len(self.signals), len(tracks)), np.float32)
@@ -104,8 +106,8 @@ class Sequence(Recommender):
             links = catalogue.lead_artist, by_artist.spans, albums.spans, albums.data
             artists.write_artist_signals(*liked, *links, recent, tracks, rows[evidence.COLUMNS :])
             if is_rating:
-                into = rows[-evidence.MANNERS - embeddings.SIGNALS :]
-                embeddings.write_embedding_signals(*models, cue, log_sum, history[-1], tracks, into)
+                into = rows[-evidence.MANNERS - vectors.SIGNALS :]
+                vectors.write_signals(*models, cue, log_sum, history[-1], tracks, into)
             rows[-evidence.MANNERS :] = evidence.manner(*neighbours, recent)
             return rows
 
