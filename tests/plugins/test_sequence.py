@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from streamrec.toolkit import new_tally
 from streamrec_plugins.sequence.neighbours import find_cell
 from streamrec_plugins.sequence.vectors import LIKINGS, TIMES, add_chances
 from support.bench import DAY, START, Bench
@@ -89,7 +90,8 @@ def test_embeddings_learn_the_order_of_ratings(bench):
     spans = np.ceil(np.log(1 + history[-1]["time"] - history["time"]) / np.log(4)).astype(int)
     gated = cues * gates[7::-1] * (gates[TIMES + spans] + gates[LIKINGS + 3])
     assert query == pytest.approx(gated.sum(axis=0), abs=1e-4)
-    add_chances(embeddings.slots, embeddings.models, query, tracks, chances, 1.0)
+    assert abs(query).max() < 100, "the vectors must not run away on so easy a log"
+    add_chances(embeddings.slots, embeddings.models, query, new_tally(0), tracks, chances, 1.0)
     models = embeddings.models[embeddings.slots[tracks]]
     odds = np.exp(models["answer"] @ query + models["bias"])
     assert chances == pytest.approx(odds / odds.sum(), abs=1e-5)

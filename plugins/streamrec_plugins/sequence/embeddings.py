@@ -171,16 +171,15 @@ def _errors(
     known[REACH] = drawn[0]
     best, total = np.float32(-np.inf), np.float32(0)
     for k, slot in enumerate(drawn):
-        errors[k] = dot(query, models[slot]["answer"]) + models[slot]["bias"]
-        best = max(best, errors[k])
-    for k, slot in enumerate(drawn):
         rated = 0
         for j in range(REACH + 1):
             rated += known[j] == slot
+        score = dot(query, models[slot]["answer"]) + models[slot]["bias"]
+        errors[k] = -np.inf if k and rated else score  # what was just rated is no rival
+        best = max(best, errors[k])
+    for k, slot in enumerate(drawn):
         draw_chance = models[slot]["count"] / counters[0] + 1 / counters[1]
-        errors[k] = (
-            0 if k and rated else math.exp(max(errors[k] - best, np.float32(-40))) / draw_chance
-        )
+        errors[k] = math.exp(errors[k] - best) / draw_chance if errors[k] - best > -40 else 0
         total += errors[k]
     for k in range(len(errors)):
         errors[k] = errors[k] / total - (k == 0)

@@ -97,7 +97,7 @@ class Sequence(Recommender):
         models = self.embeddings.slots, self.embeddings.models
         if is_rating := history[-1]["kind"] == history[-2:][0]["kind"] == FIRST_RATING:
             cue = self.embeddings.query(history, query.time)
-            log_sum = vectors.add_chances(*models, cue, tracks, values, EMBEDDINGS)
+            log_sum = vectors.add_chances(*models, cue, profile.tally, tracks, values, EMBEDDINGS)
 
         def signals(tracks: Array) -> Array:
             rows = np.zeros((len(self.signals), len(tracks)), np.float32)

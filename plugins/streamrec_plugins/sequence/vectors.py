@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from streamrec.toolkit import FULL_LIKING, LAST_STEP, Array, is_play, kernel
+from streamrec.toolkit import FULL_LIKING, LAST_STEP, Array, is_play, kernel, look_up
 
 WIDTH, REACH = 128, 16
 SIGNALS = 4
@@ -71,12 +71,21 @@ def query_of(models: Array, gates: Array, cues: Array) -> Array:
 
 @kernel
 def add_chances(
-    slots: Array, models: Array, query: Array, tracks: Array, scores: Array, weight: float
+    slots: Array,
+    models: Array,
+    query: Array,
+    heard: Array,
+    tracks: Array,
+    scores: Array,
+    weight: float,
 ) -> float:
-    """Add `weight` times each track's softmax chance to its score. Return the log of the sum."""
+    """Add `weight` times each track's softmax chance to its score. Return the log of the sum.
+
+    Tracks in the tally `heard` get none: only first ratings were learned from.
+    """
     odds, total = np.zeros(len(tracks)), 1e-3
     for i, track in enumerate(tracks):
-        if slots[track]:
+        if slots[track] and look_up(heard, track) < 0:
             model = models[slots[track]]
             odds[i] = math.exp(min(dot(query, model["answer"]) + model["bias"], np.float32(60)))
             total += odds[i]
