@@ -19,7 +19,6 @@ SEAT = np.dtype([("listener", "i4"), ("time", "u4")])
 FANS, RATERS = range(2)  # a fan played the track through, or rated it well
 MOST_SEATS = (40, 64)
 LAST_SECOND = 2**32 - 1
-TIES = 500  # rows of one second that are searched for a track
 
 
 class Audiences(Saved):
@@ -111,26 +110,3 @@ def _leave(spans: Array, seats: Array, sizes: Array, key: int, listener: int) ->
             spans[key, LENGTH] -= 1
             sizes[key] -= 1
             return
-
-
-@kernel
-def place_after(history: Array, second: float) -> int:
-    """Return the place of the first row that is later than a whole second."""
-    low, high = 0, len(history)
-    while low < high:
-        middle = (low + high) // 2
-        if history[middle]["time"] < second + 1:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@kernel
-def place_of(history: Array, second: int, track: int) -> int:
-    """Return the place of the track's row at that second, or -1."""
-    end = place_after(history, second)
-    for j in range(end - 1, max(end - TIES, 0) - 1, -1):
-        if history[j]["track"] == track:
-            return j
-    return -1

@@ -16,8 +16,8 @@ from streamrec.toolkit import (
     look_up,
     new_tally,
     place,
+    place_after,
 )
-from streamrec_plugins.cf.audiences import place_after
 
 # Every rating scale is mapped to these stars, so that one set of constants serves all.
 LOWEST, NEUTRAL, HIGHEST = 1.0, 3.0, 5.0

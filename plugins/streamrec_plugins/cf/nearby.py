@@ -17,9 +17,10 @@ from streamrec.toolkit import (
     look_up,
     new_tally,
     place,
+    place_of,
     top,
 )
-from streamrec_plugins.cf.audiences import FANS, place_of
+from streamrec_plugins.cf.audiences import FANS
 from streamrec_plugins.cf.matrix import retention
 
 AROUND, AHEAD, CLOSEST, SUPPORT = range(4)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from streamrec import Batch, Query, Recommender, Scores
-from streamrec.toolkit import CLEARED, Array, keys_of, look_up, write_logs
+from streamrec.toolkit import CLEARED, Array, keys_of, look_up, place_of, write_logs
 from streamrec_plugins.cf import lists, nearby, ratings
-from streamrec_plugins.cf.audiences import place_of
 from streamrec_plugins.cf.factors import fold
 from streamrec_plugins.cf.matrix import HIGHEST, LOWEST, index_of, places_in, stars_of
 from streamrec_plugins.cf.model import Model
