@@ -13,7 +13,7 @@ from typer import Option
 from streamrec.cli import _reading as reading
 from streamrec.cli.logs import start_logging
 from streamrec.cli.options import Json, Plugins
-from streamrec.cli.output import plain, print_json, print_table
+from streamrec.cli.output import plain, plugins_aside, print_json, print_table
 from streamrec.errors import StreamrecError
 from streamrec.importers.options import Options
 from streamrec.messages.events import Audio, Event
@@ -57,7 +57,7 @@ def evaluate(
     options = reading.options_of(user, columns, timezone, dates, encoding, reading.STAND_IN)
     with _writing():  # before the long run, rather than after it
         out.mkdir(parents=True, exist_ok=True)
-    with TemporaryFile() as spool:
+    with TemporaryFile() as spool, plugins_aside():
         log = _log_of(files, options, settings, spool)
         names = recommenders or []
         examination = Examination(Engine(settings), log, names, count, questions, share)

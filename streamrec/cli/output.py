@@ -3,7 +3,9 @@
 import io
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import BinaryIO
 
 import msgspec
 
@@ -14,8 +16,16 @@ UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 FAVOURITES = 5
 
 
-def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+def print_json(value: object, file: BinaryIO | None = None) -> None:
+    (file or sys.stdout.buffer).write(msgspec.json.encode(value) + b"\n")
+
+
+@contextmanager
+def plugins_aside() -> Iterator[BinaryIO]:
+    """Send what plugins print to standard error, and give the stream for results."""
+    results = sys.stdout.buffer
+    with redirect_stdout(sys.stderr):
+        yield results
 
 
 def plain(text: object) -> str:

@@ -4,7 +4,7 @@ import msgspec
 
 from streamrec.cli._worker_http import Absent, get
 from streamrec.cli.options import HttpPort, Json, Plugins, WorkerUrl
-from streamrec.cli.output import print_json, print_table
+from streamrec.cli.output import plugins_aside, print_json, print_table
 from streamrec.settings import Settings, load_settings
 
 
@@ -36,5 +36,6 @@ def _of_worker(settings: Settings, url: str | None) -> list[dict[str, object]] |
 def _installed(settings: Settings) -> list[dict[str, object]]:
     from streamrec.engine.engine import Engine
 
-    reports: list[dict[str, object]] = msgspec.to_builtins(Engine(settings).host.reports())
+    with plugins_aside():
+        reports: list[dict[str, object]] = msgspec.to_builtins(Engine(settings).host.reports())
     return [r | {"status": "installed"} if r["status"] == "ready" else r for r in reports]

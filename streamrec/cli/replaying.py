@@ -3,7 +3,8 @@
 import sys
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 from msgspec.structs import replace
 from typer import Option
@@ -11,12 +12,13 @@ from typer import Option
 from streamrec.cli import _reading as reading
 from streamrec.cli.logs import start_logging
 from streamrec.cli.options import Heard, HeardRule, Json, Plugins
-from streamrec.cli.output import print_json, print_reply
+from streamrec.cli.output import plugins_aside, print_json, print_reply
 from streamrec.errors import StreamrecError
+from streamrec.importers.options import Options
 from streamrec.importers.tally import Tally
 from streamrec.messages.decoding import Decoder
 from streamrec.messages.requests import MAX_COUNT, Request
-from streamrec.settings import load_settings
+from streamrec.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from streamrec.engine.engine import Engine
@@ -48,52 +50,66 @@ def replay(
     Each request in a file of messages gets a line of JSON. If there is none, the listener's
     recommendations are shown at the end.
     """
-    from streamrec.engine.engine import Engine
-    from streamrec.importers.records import decoded
-
-    given = load_settings(plugins=plugins)
-    start_logging(given)
-    rooted = replace(given, audio_root=given.audio_root or str(files[0].absolute().parent))
+    settings = load_settings(plugins=plugins)
+    start_logging(settings)
     options = reading.options_of(user, columns, timezone, dates, encoding, reading.STAND_IN)
-    if list(map(str, files)) == ["-"]:  # answered as they come, so a program can converse
-        engine, decoder = Engine(rooted), Decoder[Any]()
-        messages = decoded("standard input", enumerate(sys.stdin.buffer, 1), decoder)
-        answered, is_log = _run(engine, messages, Tally(reading.say), flush=True), False
-    else:
-        with reading.gathered(files, options, given) as collection:
-            engine = Engine(rooted)  # which takes seconds, so a bad file is reported first
-            # One root can't serve files in several folders.
-            messages = collection.messages(carry=len(files) > 1 or files[0].is_dir())
-            if is_log := not collection.streams:
-                messages = _with_progress(messages, collection.size)
-            answered = _run(engine, messages, collection.tally)
-            if is_log:
-                reading.say(collection.tally.summary("replayed"))
-                if not collection.tally.kept:
-                    raise StreamrecError("there was nothing to replay.")
-    if answered:
-        return
-    if user is None and not is_log:
-        reading.say("There were no requests. Add --user NAME to see a listener's list.")
-        return
-    request = Request("replay", _listener(engine, user), count, recommender, heard=heard.value)
-    reply = engine.answer(request, time.time())
+    with plugins_aside() as results:
+        engine, answered, is_log = _replay_files(files, options, settings, results)
+        if answered:
+            return
+        if user is None and not is_log:
+            reading.say("There were no requests. Add --user NAME to see a listener's list.")
+            return
+        request = Request("replay", _listener(engine, user), count, recommender, heard=heard.value)
+        reply = engine.answer(request, time.time())
     if reply.error:
         raise StreamrecError(reply.error.message)
     (print_json if json else print_reply)(reply)
 
 
-def _run(engine: "Engine", messages: "Iterator[Placed]", tally: Tally, flush: bool = False) -> bool:
+def _replay_files(
+    files: list[Path], options: Options, given: Settings, results: BinaryIO
+) -> tuple["Engine", bool, bool]:
+    """Return the engine, whether it answered any request, and whether it read only tables."""
+    from streamrec.engine.engine import Engine
+    from streamrec.importers.records import decoded
+
+    rooted = replace(given, audio_root=given.audio_root or str(files[0].absolute().parent))
+    if list(map(str, files)) == ["-"]:  # answered as they come, so a program can converse
+        engine = Engine(rooted)
+        messages = decoded("standard input", enumerate(sys.stdin.buffer, 1), Decoder[Any]())
+        return engine, _run(engine, messages, Tally(reading.say), results, flush=True), False
+    with reading.gathered(files, options, given) as collection:
+        engine = Engine(rooted)  # which takes seconds, so a bad file is reported first
+        # One root can't serve files in several folders.
+        messages = collection.messages(carry=len(files) > 1 or files[0].is_dir())
+        if is_log := not collection.streams:
+            messages = _with_progress(messages, collection.size)
+        answered = _run(engine, messages, collection.tally, results)
+        if is_log:
+            reading.say(collection.tally.summary("replayed"))
+            if not collection.tally.kept:
+                raise StreamrecError("there was nothing to replay.")
+    return engine, answered, is_log
+
+
+def _run(
+    engine: "Engine",
+    messages: "Iterator[Placed]",
+    tally: Tally,
+    results: BinaryIO,
+    flush: bool = False,
+) -> bool:
     """Print the reply to each request, and return whether there was any."""
     from streamrec.audio.replaying import with_sound
     from streamrec.engine.replay import replay
 
     answered = False
     for reply in replay(engine, with_sound(messages, engine.settings), time.time(), tally.reject):
-        print_json(reply)
+        print_json(reply, results)
         answered = True
         if flush:
-            sys.stdout.buffer.flush()
+            results.flush()
     return answered
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
+from statistics import median
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,13 +14,14 @@ import msgspec
 from streamrec.importers import cells
 from streamrec.importers.columns import Layout
 from streamrec.importers.pieces import fault
-from streamrec.importers.tables import LIST
+from streamrec.importers.tables import LIST, Table
 from streamrec.importers.times import DAY_AND_MONTH, Times
 from streamrec.messages.events import Track, User
 
 E = TypeVar("E", Track, User)
 
 YEAR = 365 * 86_400
+MINUTES_BELOW = 20  # no catalogue's usual track is shorter in seconds, or longer in minutes
 
 
 def _artist(cell: str) -> str | tuple[str, ...]:
@@ -30,6 +32,11 @@ def _artist(cell: str) -> str | tuple[str, ...]:
 def _length(cell: str, unit: float | None) -> float | None:
     length = cells.milliseconds(cell, unit)
     return None if math.isnan(length) or not length else round(length)
+
+
+def _are_minutes(sample: Sequence[str]) -> bool:
+    numbers = [cells.number(cell) for cell in sample if cells.PLAIN_NUMBER.fullmatch(cell)]
+    return median([number for number in numbers if number > 0] or [math.inf]) < MINUTES_BELOW
 
 
 def _released(cell: str) -> str | None:
@@ -72,8 +79,10 @@ PARSERS: dict[str, tuple[str, Callable[[str], Any]]] = {
 class Describer:
     """Each method raises ValueError, with the whole reason, for a bad row."""
 
-    def __init__(self, header: Sequence[str], layout: Layout) -> None:
-        self.header, self.layout = header, layout
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self.header, self.layout, self.parsers = table.header, layout, dict(PARSERS)
+        if "duration" in layout.fields and _are_minutes(table.sample(layout.fields["duration"])):
+            self.parsers["duration"] = "duration_ms", partial(_length, unit=60_000)
 
     def user(self, row: Sequence[str]) -> User:
         return _checked(self._whole(row), User)
@@ -101,7 +110,7 @@ class Describer:
     def _parsed(self, row: Mapping[str, str]) -> dict[str, Any]:
         fields = {}
         for field, cell in row.items():
-            name, parse = PARSERS[field]
+            name, parse = self.parsers[field]
             if (value := self._cell(parse, self.layout.fields[field], cell)) not in (None, ""):
                 fields[name] = value
         return fields

@@ -55,7 +55,7 @@ class TableReader:
     ) -> None:
         self.table, self.layout, self.fields = table, layout, layout.fields
         self.options, self.settings, self.ledger = options, settings, ledger
-        self.describer = Describer(table.header, layout)
+        self.describer = Describer(table, layout)
         self._user = cache(self._user_number)
         self._spelling = cache(self._spelling_number)
         # The track and its length for each spelling of one. The first stands for a bad row's.

@@ -299,6 +299,15 @@ def test_release_dates(write, cell, released):
     assert imported(write(f"id,title,released\n1,A,{cell}\n")).events[0].released == released
 
 
+@pytest.mark.parametrize(
+    "lengths", [("3,75", "0.25", "25"), ("225", "15", "1500"), ("225000", "15000", "1500000")]
+)
+def test_the_unit_of_bare_lengths_follows_from_their_column(write, lengths):
+    rows = "".join(f"{number};Song;{length}\n" for number, length in enumerate(lengths))
+    tracks = imported(write(f"id;title;length\n{rows}")).events
+    assert [track.duration_ms for track in tracks] == [225_000, 15_000, 1_500_000]
+
+
 def test_a_length_that_a_spreadsheet_took_for_hours(write):
     tracks = imported(write("id,title,length\n1,A,03:45:00\n2,B,1:02:03\n3,C,0:03:00\n")).events
     assert [track.duration_ms for track in tracks] == [225_000, 3_723_000, 180_000]
