@@ -1,7 +1,7 @@
 """Many growing lists in one array, for kernels to read and write."""
 
 from collections.abc import Sequence
-from threading import get_ident
+from threading import get_ident, main_thread
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from streamrec.state.saving import Saved
 START, LENGTH, ROOM, _WANTED = range(4)
 _KEY, _END = range(2)
 _READ, _KEPT, _PACKED = range(3)
+_MAIN = main_thread().ident  # a worker's engine runs there, though another thread restores it
 
 # Places swept for each one that is taken. The gaps come to about 1.3 / pace of the lists, so the
 # pace rises by one for every PACE_BYTES: a small array saves time, and a large one memory.
@@ -48,11 +49,11 @@ class Ragged(Saved):
     def __getitem__(self, key: int) -> Array:
         """Return a view of one list, good until the next write. An unknown key's is empty.
 
-        Other threads than the writer's can't know when that is, so they get a copy.
+        A plugin's thread can't know when the engine's will next write, so it gets a copy.
         """
         if not 0 <= key < len(self.spans):
             return self.data[:0]
-        if get_ident() != self._writer:
+        if get_ident() not in (_MAIN, self._writer):
             return self.gather(np.array([key], np.int32))[0]
         start = self.spans.item(key, START)
         return self.data[start : start + self.spans.item(key, LENGTH)]

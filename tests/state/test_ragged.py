@@ -59,3 +59,11 @@ def test_what_another_thread_has_read_stays_as_it_was():
         read = thread.submit(ragged.__getitem__, 0).result()
     ragged[0] = range(5, 20)
     assert read.tolist() == [1, 2]
+
+
+def test_the_main_thread_gets_views_of_what_another_has_restored():
+    ragged = empty(1)
+    ragged[0] = [1, 2]
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(ragged.load, ragged.save()).result()
+    assert np.shares_memory(ragged[0], ragged.data)
