@@ -19,7 +19,7 @@ from streamrec.state.state import State
 from streamrec.state.tally import top
 
 # A sample costs as much as a request, so they thin out as the ranker learns.
-DENSEST, THINNEST = 6, 3000  # events per sample
+DENSEST, THINNEST = 6, 6000  # events per sample
 THINNING = 200_000  # events over which the spacing first doubles
 RATED = 0.08  # of the usual thinning, after a rating: they are rarer and more deliberate
 

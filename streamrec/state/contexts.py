@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 
 from streamrec.state.arrays import Array, grown
@@ -26,6 +27,7 @@ SHARED = -1
 TIMES = len(DAYTIMES) + len(WEEKDAYS)
 
 Pair = tuple[str, str]
+_JSON = msgspec.json.Encoder()
 
 
 class Contexts(Saved):
@@ -44,7 +46,7 @@ class Contexts(Saved):
         self.situations.grow(1)
         self.timed = np.zeros((1, 2), np.bool_)  # whether each gives its own daytime, and weekday
         self.owners = np.full(1, SHARED, np.int32)  # each one's only listener, plus one
-        self._by_items: dict[tuple[Pair, ...], int] = {}
+        self._by_json: dict[bytes, int] = {}  # quicker to make and to hash than tuples
         self.ignored = 0  # context values left out at a limit
         self._index()
 
@@ -55,8 +57,7 @@ class Contexts(Saved):
 
     def situations_of(self, contexts: Sequence[Mapping[str, str] | None]) -> list[int]:
         """Return each context's situation, numbering the new ones."""
-        known = self._by_items.get
-        found = [known(tuple(context.items())) if context else 0 for context in contexts]
+        found = list(map(self._by_json.get, _JSON.encode_lines(contexts).splitlines()))
         if None not in found:
             return cast(list[int], found)
         return [
@@ -88,7 +89,7 @@ class Contexts(Saved):
         facts = self.situations.gather(theirs)[0]
         self.situations.assign(theirs, [0] * len(theirs), [])
         self.owners[theirs], gone = SHARED, set(theirs.tolist())
-        self._by_items = {items: s for items, s in self._by_items.items() if s not in gone}
+        self._by_json = {text: s for text, s in self._by_json.items() if s not in gone}
         for fact in np.setdiff1d(facts[facts >= TIMES], self.situations.data).tolist():
             del self._fact_numbers[self.facts[fact]]
             self._values_per_key -= Counter([self.facts[fact][0]])
@@ -96,20 +97,21 @@ class Contexts(Saved):
 
     def _add_situation(self, context: Mapping[str, str]) -> int:
         facts = [self._add_fact(pair) for pair in sorted(context.items()) if pair[1]]
-        key = tuple(self.facts[fact] for fact in facts if fact >= 0)
-        if key not in self._by_items:
+        held = dict(self.facts[fact] for fact in facts if fact >= 0)
+        key = _JSON.encode(held)
+        if key not in self._by_json:
             if len(self.situations) >= MAX_SITUATIONS:
                 self.ignored += len(facts)
                 return 0
-            self._by_items[key] = situation = len(self.situations)
+            self._by_json[key] = situation = len(self.situations)
             self.situations.grow(situation + 1)
             self.owners = grown(self.owners, situation + 1)
             self.timed = grown(self.timed, situation + 1)
-            self.timed[situation] = [name in dict(key) for name in ("daytime", "weekday")]
+            self.timed[situation] = [name in held for name in ("daytime", "weekday")]
             self.situations[situation] = [fact for fact in facts if fact >= 0]
-        if -1 not in facts and len(self._by_items) < 2 * MAX_SITUATIONS:
-            self._by_items[tuple(context.items())] = self._by_items[key]
-        return self._by_items[key]
+        if -1 not in facts and len(self._by_json) < 2 * MAX_SITUATIONS:
+            self._by_json[_JSON.encode(context)] = self._by_json[key]
+        return self._by_json[key]
 
     def _add_fact(self, pair: Pair) -> int:
         if pair not in self._fact_numbers:
@@ -127,9 +129,8 @@ class Contexts(Saved):
     def _index(self) -> None:
         self._fact_numbers = {pair: fact for fact, pair in enumerate(self.facts)}
         self._values_per_key = Counter(key for key, _ in self.facts if key)
-        self._by_items = {
-            tuple(self.given(s).items()): s for s in reversed(range(len(self.situations)))
-        }
+        situations = reversed(range(len(self.situations)))
+        self._by_json = {b"null": 0} | {_JSON.encode(self.given(s)): s for s in situations}
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)

@@ -15,7 +15,7 @@ WIDTH = 50
 DEFAULTS = Options()
 FIRST_REFIT, RETRY_GAP, LONGEST_REFIT_GAP = 16, 10_000, 4_000_000  # events
 DENSEST, THINNEST = 12, 20_000  # events for each rating that river learns from
-DENSE_SAMPLES, DOUBLING = 5000, 120  # samples before they thin out, and to halve their rate
+DENSE_SAMPLES, DOUBLING = 5500, 40  # samples before they thin out, and to halve their rate
 
 LISTS = {
     "user": lists.by_listeners,
