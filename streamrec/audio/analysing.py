@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 
 from streamrec.audio.decoding import decode
@@ -27,6 +28,7 @@ def prepare(settings: Settings, niceness: int) -> None:
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.nice(niceness)
+    sys.stdout = sys.stderr  # the parent's standard output is for results
     _plugins[:] = [
         (kind, config_of(kind, settings)) for kind in discover(settings).recommenders.values()
     ]

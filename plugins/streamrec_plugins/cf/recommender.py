@@ -15,6 +15,7 @@ WIDTH = 50
 DEFAULTS = Options()
 FIRST_REFIT, RETRY_GAP, LONGEST_REFIT_GAP = 16, 10_000, 4_000_000  # events
 DENSEST, THINNEST = 12, 20_000  # events for each rating that river learns from
+CLUMP = 10_000  # events whose samples may be made up for: from a backlog, ratings come in runs
 DENSE_SAMPLES, DOUBLING = 5500, 40  # samples before they thin out, and to halve their rate
 
 LISTS = {
@@ -108,7 +109,8 @@ class Collaborative(Recommender):
             terms = ratings.terms(asker, history, time, tracks)[0]
             self.combination.learn(terms, stars - self.model.baseline.mean)
             spacing = DENSEST + 2 ** min((self.combination.samples - DENSE_SAMPLES) / DOUBLING, 20)
-            self.next_sample = self.events + at + int(min(spacing, THINNEST))
+            due = max(self.next_sample, self.events + at - CLUMP)
+            self.next_sample = due + int(min(spacing, THINNEST))
 
     def _nearby(self, query: Query, options: Options) -> Scores:
         model, profile, histories = self.model, query.profile, self.state.listeners.histories
