@@ -31,7 +31,8 @@ def _zeros(size: int) -> Array:
     if size >= LARGE and sys.platform == "linux":
         with suppress(OSError):  # address space may be rationed
             memory = mmap.mmap(-1, size + VAST, mmap.MAP_PRIVATE | NO_RESERVE)
-            memory.madvise(mmap.MADV_HUGEPAGE)
+            with suppress(OSError):  # and a kernel may have no huge pages
+                memory.madvise(mmap.MADV_HUGEPAGE)
             return np.frombuffer(memory, np.uint8)
     return np.zeros(size, np.uint8)
 

@@ -25,7 +25,7 @@ def test_the_demo_shows_answers_changing_and_ends_by_itself(tmp_path):
     site = {"STREAMREC_SNAPSHOT_URL": str(tmp_path), "STREAMREC_HTTP_TOKEN": "t" * 16}
     result = run("demo", cwd=tmp_path, env=site)
     assert result.returncode == 0, result.stderr
-    for words in ("simulated", "popular now", "often follows", "five seconds of", "Done."):
+    for words in ("simulated", "those plays counted", "often follows", "five seconds of", "Done."):
         assert words in result.stdout
     assert "Traceback" not in result.stderr
     assert list(tmp_path.iterdir()) == []
