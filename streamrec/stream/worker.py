@@ -30,8 +30,8 @@ from streamrec.stream.uploads import analyse_record
 from streamrec.stream.watch import Watch
 
 # How long one batch may keep the loop: while requests wait behind it, and before any do.
-BATCH_SECONDS, CATCH_UP_BATCH_SECONDS = 0.005, 0.08
-SMALLEST_BATCH, LARGEST_BATCH = 20, 12_000
+BATCH_SECONDS, CATCH_UP_BATCH_SECONDS = 0.005, 0.03
+SMALLEST_BATCH, LARGEST_BATCH = 20, 5000
 TURNS_GIVEN_AWAY = 20  # after a slow batch: what a request needs to get in, and its reply out
 CAUGHT_UP = 500  # records behind
 STOP_SECONDS = 8
