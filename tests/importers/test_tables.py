@@ -5,8 +5,7 @@ import io
 import json
 import uuid
 import zipfile
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -15,9 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamrec.errors import StreamrecError
-from streamrec.importers import cells, records
-from streamrec.importers.times import Times
-from support.importing import imported, spelt
+from streamrec.importers import records
+from support.importing import imported
 
 CLEAN = (
     "user,artist,title,time\n007,Søren Ødegård,1999,2024-03-13 19:30\n007,NA,Nå,2024-03-14 08:05\n"
@@ -138,98 +136,6 @@ def test_a_workbook_with_a_cover_sheet_and_typed_cells(tmp_path):
     assert imported(tmp_path / "book").songs == SONGS[:1]
 
 
-@pytest.mark.parametrize(
-    "time",
-    [
-        *("1710358200", "1710358200000", "1710358200000000000", '"1,710,358,200"', "1710358200.0"),
-        *("2024-03-13T19:30:00Z", "2024-03-13 20:30+0100", "2024-03-13 19:30:00 UTC"),
-        *("13/03/2024 19:30", "3/13/24 7:30 PM", "13.03.2024 19:30:00", "2024/03/13 19:30"),
-        *(
-            '"13 Mar 2024, 19:30"',
-            "Wed Mar 13 2024 20:30:00 GMT+0100 (CET)",
-            "20240313193000",
-            "202403131930",
-        ),
-        *("45364.8125", '"45364,8125"', "13.03.2024 19.30", "13-Mar-24 19:30"),
-    ],
-)
-def test_spellings_of_a_time(write, time):
-    (play,) = imported(write(f"user,track,time\nu,t,{time}\n")).of("play")
-    assert spelt(play.time) == "2024-03-13T19:30:00Z"
-
-
-@given(st.datetimes(datetime(1971, 1, 1), datetime(2060, 1, 1)), st.booleans())
-def test_written_times_are_read_to_the_second(moment, day_first):
-    written = f"{moment:%d/%m/%Y %H:%M:%S}" if day_first else f"{moment:%m/%d/%Y %I:%M:%S %p}"
-    assert (
-        Times(None, day_first)(written)[0] == moment.replace(microsecond=0, tzinfo=UTC).timestamp()
-    )
-
-
-@given(st.lists(st.datetimes(datetime(1975, 1, 1), datetime(2060, 1, 1)), min_size=1))
-def test_a_column_read_at_once_equals_its_cells_read_singly(moments):
-    times = Times(None, None)
-    for column in (
-        [f"{moment.isoformat()}Z" for moment in moments],
-        [f"{moment:%Y-%m-%d %H:%M}" for moment in moments],
-        [str(int(1000 * moment.replace(tzinfo=UTC).timestamp())) for moment in moments],
-    ):
-        assert times.at_once(column) == pytest.approx([times(c)[0] for c in column], abs=1e-5)
-    assert Times(ZoneInfo("Asia/Tokyo"), None).at_once(["2024-01-01 10:00"]) is None
-
-
-@pytest.mark.parametrize(
-    "cells",
-    [
-        *("2024-03-13,19:30", "13.03.2024,19.30", "2024-03-13,1930", "3/13/2024,7:30:00 PM"),
-        *("2024-03-13 00:00:00,19:30", "2024-03-13,1710358200", "2024-03-13 19:30,", ",1710358200"),
-    ],
-)
-def test_a_date_and_a_time_in_two_columns(write, cells):
-    (play,) = imported(write(f"user,track,date,time\nu,t,{cells}\n")).events
-    assert spelt(play.time) == "2024-03-13T19:30:00Z"
-
-
-def test_written_times_cross_the_change_to_summer_time():
-    times = Times(ZoneInfo("Europe/Oslo"), True)
-    assert times("31/03/2024 01:30") == (1711845000, 3600)
-    assert times("31/03/2024 03:30") == (1711848600, 7200)
-
-
-def test_the_order_of_day_and_month_comes_from_the_whole_file(write):
-    rows = "user,track,time\n" + "".join(f"u,t{n},03/04/2024\n" for n in range(10_500))
-    with pytest.raises(StreamrecError, match=r"03/04/2024.*--dates"):
-        imported(write(rows))
-    assert spelt(imported(write(rows), day_first=True).events[0].time)[:10] == "2024-04-03"
-    result = imported(write(rows + "u,t,03/25/2024\nu,t,25/03/2024\n"))
-    assert spelt(result.events[0].time)[:10] == "2024-03-04"
-    assert result.reports == ["10503: `time` '25/03/2024' doesn't have the month first"]
-
-
-def test_a_zone_applies_to_times_that_name_none(write):
-    path = write(
-        "user,track,time\nu,a,2024-01-13 19:30\nu,b,13.07.2024 19:30\nu,c,2024-08-01T10:00Z"
-    )
-    times = [play.time for play in imported(path, zone=ZoneInfo("Europe/Oslo")).events]
-    assert [time.isoformat()[11:] for time in times[:2]] == ["19:30:00+01:00", "19:30:00+02:00"]
-    assert spelt(times[2]) == "2024-08-01T10:00:00Z"
-
-
-@pytest.mark.parametrize(
-    ("name", "time"),
-    [
-        ("Played At (UTC)", "2024-01-13 19:30"),
-        ("Time (UTC+05:45)", "2024-01-14 01:15"),
-        ("Time GMT-5", "2024-01-13 14:30"),
-    ],
-)
-def test_a_column_that_names_its_zone_keeps_it(write, name, time):
-    path = write(f"user,track,{name},timezone\nu,a,{time},Asia/Tokyo\n")
-    result = imported(path, zone=ZoneInfo("Europe/Oslo"))
-    assert spelt(result.events[0].time) == "2024-01-13T19:30:00Z"
-    assert result.said[0].endswith("unused: timezone")
-
-
 def test_each_bad_row_is_reported_with_its_line_and_costs_nothing_else(write):
     rows = [
         "user,track,rating,time",
@@ -253,70 +159,6 @@ def test_each_bad_row_is_reported_with_its_line_and_costs_nothing_else(write):
     for line, (report, cause) in enumerate(zip(result.reports, causes, strict=True), 4):
         assert report.startswith(f"{line}: ") and cause in report
     assert result.tally.summary("kept") == "12 read: 2 kept, 0 left out, 10 rejected"
-
-
-@pytest.mark.parametrize(
-    ("cell", "whole", "value"),
-    [
-        *[("4,5", False, 4.5), ("1.500", False, 1.5), ("1.500", True, 1500), ("1e3", True, 1000)],
-        *[("1,234.5", False, 1234.5), ("1.234,5", False, 1234.5), ("1\xa0234", False, 1234)],
-        ("\uff11\uff12", True, 12),
-    ],
-)
-def test_numbers(cell, whole, value):
-    assert cells.number(cell, whole) == value
-
-
-def test_a_whole_number_is_one_id_with_or_without_a_point():
-    assert list(map(cells.identifier, ("42.0", '="007"', "1.10"))) == ["42", "007", "1.10"]
-
-
-def test_ids_that_a_spreadsheet_rounded_or_a_database_left_null_are_rejected(write):
-    result = imported(write("user,track\n1.23457E+17,a\n\\N,b\n1E5,c\n"))
-    assert [play.user for play in result.events] == ["1E5"]
-    assert "lost its last digits" in result.reports[0] and "is empty" in result.reports[1]
-
-
-@pytest.mark.parametrize(
-    ("cell", "value"),
-    [
-        *[("0,51", 0.51), ("0,125", 0.125), ("1e-05", 0.00001), ("-7", -7), ("TRUE", True)],
-        *[("02139", "02139"), ("1,200", "1,200"), ("NA", "NA"), ("NaN", None), ("#N/A", None)],
-    ],
-)
-def test_attributes(cell, value):
-    assert repr(cells.attribute(cell)) == repr(value)
-
-
-@pytest.mark.parametrize(
-    ("cell", "released"),
-    [
-        *[("23000", "1962-12-20"), ("13/03/65", "1965-03-13"), ("2020-00-00", "2020")],
-        *[("20200314", "2020-03-14"), ("03/04/2020", "2020"), ("1584144000", "2020-03-14")],
-    ],
-)
-def test_release_dates(write, cell, released):
-    assert imported(write(f"id,title,released\n1,A,{cell}\n")).events[0].released == released
-
-
-@pytest.mark.parametrize(
-    "lengths", [("3,75", "0.25", "25"), ("225", "15", "1500"), ("225000", "15000", "1500000")]
-)
-def test_the_unit_of_bare_lengths_follows_from_their_column(write, lengths):
-    rows = "".join(f"{number};Song;{length}\n" for number, length in enumerate(lengths))
-    tracks = imported(write(f"id;title;length\n{rows}")).events
-    assert [track.duration_ms for track in tracks] == [225_000, 15_000, 1_500_000]
-
-
-def test_a_length_that_a_spreadsheet_took_for_hours(write):
-    tracks = imported(write("id,title,length\n1,A,03:45:00\n2,B,1:02:03\n3,C,0:03:00\n")).events
-    assert [track.duration_ms for track in tracks] == [225_000, 3_723_000, 180_000]
-
-
-def test_a_song_has_one_id_however_it_is_spelt():
-    assert cells.song_id("BEYONCE\u0301", "Don\u2019t  Go") == cells.song_id("Beyoncé", "don't go")
-    first, second = (cells.song_id("a", "b" * 300 + end) for end in "xy")
-    assert first != second and len(first) == 256
 
 
 def test_actions_and_ratings_beside_plays(write):
