@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from streamrec.ports import free_port
-from streamrec.stream.broker import LocalBroker
+from streamrec.broker.local import LocalBroker
+from streamrec.system import free_port
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.live import Site, WorkerProcess, run, until

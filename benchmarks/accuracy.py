@@ -73,7 +73,7 @@ def measure(
     folder: Path, mode: str, names: list[str], with_context: bool = True
 ) -> dict[str, object]:
     engine, (tracks, events) = Engine(), read(folder, with_context)
-    names = names or ["blend", *engine.host.guests]
+    names = names or ["blend", *engine.host.runners]
     asked, hidden, fields = plan(events, mode)
     engine.apply(tracks, time.time())
     ranks, revealed = {name: [] for name in names}, 0

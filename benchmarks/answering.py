@@ -50,7 +50,7 @@ def measure() -> dict[str, dict[str, float]]:
     stream, engine = Stream(SIZE, SIZE), Engine()
     feed(engine, stream.catalogue())
     feed(engine, stream.events(EVENTS))
-    result = {name: answer_times(engine, stream, name) for name in ("blend", *engine.host.guests)}
+    result = {name: answer_times(engine, stream, name) for name in ("blend", *engine.host.runners)}
     return result | {"blend, heavy listener": heavy_listener(engine, stream), "ALS": als(engine)}
 
 

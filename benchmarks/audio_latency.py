@@ -15,7 +15,7 @@ from _streams import Stream
 from latency import Asker
 
 from streamrec import Client
-from streamrec.synthesis import as_wav, compose
+from streamrec.demo.synthesis import as_wav, compose
 
 SIZE, EVENTS, UPLOADS, CLIPS = 5000, 30_000, 25, 40
 

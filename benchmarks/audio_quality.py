@@ -16,10 +16,10 @@ import numpy as np
 import soxr
 
 from streamrec import Sound
+from streamrec.arrays import codec
 from streamrec.audio.decoding import decode
 from streamrec.messages.replies import RequestError
 from streamrec.messages.requests import Request
-from streamrec.state.sounds import pack
 from streamrec.testing.sandbox import Sandbox
 from streamrec_plugins.gmm import Gmm
 
@@ -66,7 +66,7 @@ def main(folder):
                 enrolled.append(track)
             for name, change in changes.items():
                 clip = Sound(np.float32(change(clip_of(sound.samples))))
-                clips.append((track, name, {"gmm": pack(Gmm.analyse_clip(clip, None))}))
+                clips.append((track, name, {"gmm": codec.encode(Gmm.analyse_clip(clip, None))}))
     alike = [Path(t).parent == Path(s).parent for s in enrolled for t in box.tracks(seeds=[s])[:5]]
     summary = {"files": len(files), "refused": refused, "enrolled": len(enrolled)}
     print(json.dumps(summary | {"same_folder_at_5": round(np.mean(alike), 3)}))

@@ -16,17 +16,17 @@ from pathlib import Path
 import numpy as np
 
 from streamrec import Query, Sound
+from streamrec.arrays import codec
 from streamrec.audio.decoding import decode
+from streamrec.demo.synthesis import as_wav, compose
 from streamrec.engine.engine import Engine
 from streamrec.engine.rules import Rules
+from streamrec.host.discovery import LoadedPlugins, discover
+from streamrec.host.runner import config_of
 from streamrec.messages.analyses import FORMAT, Analysis
 from streamrec.messages.events import Play
 from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import Found, discover
-from streamrec.plugin.guest import config_of
 from streamrec.settings import Settings
-from streamrec.state.sounds import pack, unpack
-from streamrec.synthesis import as_wav, compose
 from streamrec_plugins.gmm import Gmm
 from streamrec_plugins.gmm.peaks import BINS, FRAME_RATE, LOWEST_BIN
 
@@ -48,7 +48,7 @@ def analyse(data, clip=False):
         method = kind.analyse_clip if clip else kind.analyse
         findings, seconds = timed(method, sound, config_of(kind, Settings()))
         if findings is not None:
-            results[name], spent[name] = pack(findings), seconds
+            results[name], spent[name] = codec.encode(findings), seconds
     return sound, results, spent
 
 
@@ -86,7 +86,7 @@ def mix(seconds):
 
 def hour():
     sound, results, spent = analysed = analyse(as_wav(mix(3600)))
-    engine = Engine(found=Found({"gmm": Gmm}))
+    engine = Engine(found=LoadedPlugins({"gmm": Gmm}))
     enrol(engine, 0, results["gmm"])
     return {
         "times_real_time": rates([analysed])["all_times_real_time"],
@@ -113,7 +113,7 @@ def filler(real):
     frames, bins = np.concatenate(frames), np.concatenate(bins).clip(LOWEST_BIN, BINS - 1)
     order = np.lexsort((bins, frames))[: np.searchsorted(frames, FILLER_SECONDS * FRAME_RATE)]
     sketch = findings["sketch"] + rng.normal(0, 0.1, len(findings["sketch"])).astype(np.float32)
-    return pack(findings | {"frames": frames[order], "bins": bins[order], "sketch": sketch})
+    return codec.encode(findings | {"frames": frames[order], "bins": bins[order], "sketch": sketch})
 
 
 def identify(engine, samples, loudness):
@@ -134,7 +134,7 @@ def identify(engine, samples, loudness):
 
 def list_microseconds(engine):
     """The time of a listener's list and of its signal for 300 tracks, as `blend` asks for them."""
-    gmm, state, request = engine.host.guests["gmm"].recommender, engine.state, Request("r")
+    gmm, state, request = engine.host.runners["gmm"].recommender, engine.state, Request("r")
     pool, times = rng.integers(len(state.catalogue), size=300, dtype=np.int32), []
     query = Query(request, state, 0, 0, {}, Rules(request, state, 0, None, True), None)
     for _ in range(500):
@@ -146,11 +146,11 @@ def list_microseconds(engine):
 
 
 def catalogue():
-    engine = Engine(found=Found({"gmm": Gmm}))
+    engine = Engine(found=LoadedPlugins({"gmm": Gmm}))
     engine.apply([Play("ana", f"t{n}", time=200.0 * n) for n in range(200)], 1e9)
-    gmm, result = engine.host.guests["gmm"].recommender, {"0_list_us": list_microseconds(engine)}
+    gmm, result = engine.host.runners["gmm"].recommender, {"0_list_us": list_microseconds(engine)}
     real = [results["gmm"] for _, results, _ in music()[:ENROLLED]]
-    sources = list(map(unpack, real))
+    sources = list(map(codec.decode, real))
     for size in (1000, 10_000):
         for number in range(len(gmm.sketches), size):
             enrol(engine, number, real[number] if number < ENROLLED else filler(sources))

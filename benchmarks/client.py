@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from streamrec.cli.logs import start_logging
+from streamrec.broker.local import LocalBroker
+from streamrec.cli.common.logs import start_logging
+from streamrec.client.sync_client import Client
 from streamrec.messages.events import Play
-from streamrec.ports import free_port
-from streamrec.stream.broker import LocalBroker
-from streamrec.stream.sync_client import Client
+from streamrec.system import free_port
 
 EVENTS, LISTENERS, PIECE = 500_000, 100_000, 20_000
 

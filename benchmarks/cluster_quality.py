@@ -16,13 +16,13 @@ from pathlib import Path
 
 import numpy as np
 
+from streamrec.arrays import codec
 from streamrec.audio.decoding import decode
 from streamrec.engine.engine import Engine
+from streamrec.host.discovery import LoadedPlugins
 from streamrec.messages.analyses import FORMAT, Analysis
 from streamrec.messages.events import Play, Track
 from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import Found
-from streamrec.state.sounds import pack
 from streamrec_plugins.cluster.hierarchy import Dendrogram
 from streamrec_plugins.cluster.recommender import Cluster
 from streamrec_plugins.cluster.strategies import CONCENTRATED
@@ -33,9 +33,9 @@ BATCH = 500
 
 
 def started():
-    engine = Engine(found=Found({"cluster": Cluster}))
+    engine = Engine(found=LoadedPlugins({"cluster": Cluster}))
     engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
-    return engine, engine.host.guests["cluster"].recommender
+    return engine, engine.host.runners["cluster"].recommender
 
 
 def feed(engine, events):
@@ -61,7 +61,7 @@ def genres(data):
     Cluster.analyse(decode(paths[0].read_bytes()), None)
     for n, path in enumerate(paths):
         sound, began = decode(path.read_bytes()), time.process_time()
-        results = {"cluster": pack(Cluster.analyse(sound, None))}
+        results = {"cluster": codec.encode(Cluster.analyse(sound, None))}
         cpu, seconds = cpu + time.process_time() - began, seconds + sound.seconds
         uploads.append(Analysis(format=FORMAT, track=path.stem, upload=(0, 0, n), results=results))
     scores = []

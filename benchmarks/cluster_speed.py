@@ -11,12 +11,12 @@ from collections import defaultdict
 import numpy as np
 
 from streamrec import Batch, Query, Sound
+from streamrec.arrays import codec
 from streamrec.engine.engine import Engine
 from streamrec.engine.rules import Rules
+from streamrec.host.discovery import LoadedPlugins
 from streamrec.messages.events import Play, Track
 from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import Found
-from streamrec.state.sounds import pack
 from streamrec_plugins.cluster.recommender import Cluster
 
 NOW = 2e9
@@ -51,9 +51,9 @@ class Timed(Cluster):
 
 def stream(tracks, events, tagged_share):
     """Listeners mostly move on to a nearby track. An artist has 12 tracks and one of 300 tags."""
-    random, engine = np.random.default_rng(0), Engine(found=Found({"cluster": Timed}))
+    random, engine = np.random.default_rng(0), Engine(found=LoadedPlugins({"cluster": Timed}))
     engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
-    cluster = engine.host.guests["cluster"].recommender
+    cluster = engine.host.runners["cluster"].recommender
     has_tags = random.random(tracks // 12 + 1) < tagged_share
     for at in range(0, tracks, BATCH):
         described = [
@@ -122,7 +122,7 @@ def audio():
     for name, seconds in ("warm-up", 3), ("four_minutes", 240), ("hour", 3600):
         findings = timed(name, Cluster.analyse)(Sound(noise[: seconds * Sound.rate]), None)
         result[f"{name}_times_real_time"] = seconds / spent[name][-1]
-        result[f"{name}_bytes"] = len(pack(findings))
+        result[f"{name}_bytes"] = len(codec.encode(findings))
     return {name: value for name, value in result.items() if not name.startswith("warm-up")}
 
 

@@ -21,11 +21,11 @@ from typing import Any
 import msgspec
 from _live import Site, WorkerProcess, caught_up, local_site, publish
 
+from streamrec.broker.local import LocalBroker
 from streamrec.engine.engine import Engine
 from streamrec.engine.replay import replay
+from streamrec.host.discovery import LoadedPlugins
 from streamrec.messages.decoding import BadMessage, Decoder
-from streamrec.plugin.discovery import Found
-from streamrec.stream.broker import LocalBroker
 
 WORKERS, REQUESTS_PER_ROUND = 3, 100
 COUNTS = ("events", "duplicates", "rejected", "listeners", "tracks")
@@ -66,7 +66,7 @@ def undisturbed(messages: list[Message]) -> dict[str, Any]:
             except BadMessage as bad:
                 yield place, bad
 
-    engine = Engine(found=Found())  # no recommender has a say in counts or histories
+    engine = Engine(found=LoadedPlugins())  # no recommender has a say in counts or histories
     list(replay(engine, decoded(), time.time(), lambda place, reason: None))
     exports = [msgspec.json.Encoder().encode_lines(engine.export(user)) for user in COMPARED]
     return {name: engine.stats()[name] for name in COUNTS} | {"histories": exports}

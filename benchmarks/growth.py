@@ -21,9 +21,9 @@ from answering import answer_times
 from latency import Asker
 
 from streamrec.settings import Settings
-from streamrec.state.snapshot_format import write_snapshot
-from streamrec.stream.learner import Learner
-from streamrec.stream.rejections import Rejections
+from streamrec.snapshots.format import write_snapshot
+from streamrec.worker.learner import Learner
+from streamrec.worker.rejections import Rejections
 
 MEASURED = 1_000_000
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from streamrec.ports import free_port
-from streamrec.stream.broker import LocalBroker
+from streamrec.broker.local import LocalBroker
+from streamrec.system import free_port
 
 LISTENERS, TRACKS, YEAR, PIECE = 50_000, 100_000, 365 * 86_400, 100_000
 

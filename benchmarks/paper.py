@@ -58,7 +58,7 @@ class Study:
         config, others = {"cf": {"sample": 1_100_000}}, ("sequence", "gmm", "cluster")
         self.engine = Engine(Settings(rating_min=1, config=config, disable=others))
         self.engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
-        self.cf = self.engine.host.guests["cf"].recommender
+        self.cf = self.engine.host.runners["cf"].recommender
         self.apply([User(row.pop("user"), row) for row in table(folder / "users.csv.gz")])
         rows = table(folder / "tracks.csv.gz")
         self.apply([Track(r["track"], r["title"], tags=tuple(r["tags"].split("|"))) for r in rows])

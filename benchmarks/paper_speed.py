@@ -13,10 +13,10 @@ from collections import defaultdict
 import numpy as np
 
 from streamrec.engine.engine import Engine
-from streamrec.engine.rehearsal import rehearse
+from streamrec.engine.warm_up import warm_up
+from streamrec.host.discovery import LoadedPlugins
 from streamrec.messages.events import Play, Rating, Track
 from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import Found
 from streamrec_plugins.cf.recommender import Collaborative
 
 EVENTS, LISTENERS, TRACKS, BATCH, ASKED = 2_000_000, 50_000, 100_000, 1000, 2000
@@ -53,11 +53,11 @@ def size(saved):
 
 
 def main():
-    found = Found({"cf": Collaborative})
+    found = LoadedPlugins({"cf": Collaborative})
     engine, times = Engine(found=found), defaultdict(list)
-    rehearse(engine.settings, found)
+    warm_up(engine.settings, found)
     engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
-    cf = engine.host.guests["cf"].recommender
+    cf = engine.host.runners["cf"].recommender
     for name in "learn", "recommend", "predict_ratings":
         timed(cf, name, times)
     timed(cf.model, "prepare_refit", times)

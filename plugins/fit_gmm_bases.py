@@ -8,7 +8,7 @@ A change to the bases must raise `VERSION` in gmm/basis.py.
 import numpy as np
 
 from streamrec import Sound
-from streamrec.synthesis import compose
+from streamrec.demo.synthesis import compose
 from streamrec_plugins.gmm.basis import FILE, TONAL_SIZE, WAVELET_SIZE, fit_basis, unit_rows
 from streamrec_plugins.gmm.spectra import RATE, levelled
 from streamrec_plugins.gmm.tones import band_powers, training_features

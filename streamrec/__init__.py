@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamrec.client.async_client import AsyncClient as AsyncClient
+    from streamrec.client.async_client import NoReply as NoReply
+    from streamrec.client.publisher import TooLarge as TooLarge
+    from streamrec.client.sync_client import Client as Client
     from streamrec.errors import StreamrecError as StreamrecError
     from streamrec.messages.events import Audio as Audio
     from streamrec.messages.events import ContextUpdate as ContextUpdate
@@ -28,10 +32,6 @@ if TYPE_CHECKING:
     from streamrec.plugin.recommender import Recommender as Recommender
     from streamrec.plugin.scores import Scores as Scores
     from streamrec.plugin.sound import Sound as Sound
-    from streamrec.stream.client import AsyncClient as AsyncClient
-    from streamrec.stream.client import NoReply as NoReply
-    from streamrec.stream.publishing import TooLarge as TooLarge
-    from streamrec.stream.sync_client import Client as Client
 
 _HOMES = {
     "errors": ["StreamrecError"],
@@ -45,9 +45,9 @@ _HOMES = {
     "plugin.recommender": ["Config", "Recommender"],
     "plugin.scores": ["Scores"],
     "plugin.sound": ["Sound"],
-    "stream.client": ["AsyncClient", "NoReply"],
-    "stream.publishing": ["TooLarge"],
-    "stream.sync_client": ["Client"],
+    "client.async_client": ["AsyncClient", "NoReply"],
+    "client.publisher": ["TooLarge"],
+    "client.sync_client": ["Client"],
 }
 
 

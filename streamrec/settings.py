@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from streamrec.errors import StreamrecError
-from streamrec.ports import LOOPBACK, is_loopback
+from streamrec.system import LOOPBACK, is_loopback
 
 Positive = Annotated[float, Meta(gt=0, le=1e15)]
 Stars = Annotated[float, Meta(ge=-1e6, le=1e6)]

@@ -1,7 +1,14 @@
 """Public building blocks for plugins that keep their models in arrays."""
 
+from streamrec.arrays import Array
+from streamrec.arrays.growth import grown
+from streamrec.arrays.ids import Ids, folded
+from streamrec.arrays.kernels import free_kernel, kernel, prefetch, prefetch_rows, rough_log
+from streamrec.arrays.ragged import LENGTH, START, Ragged, prefetch_lists
+from streamrec.arrays.saving import Saved
+from streamrec.arrays.tally import keys_of, look_up, new_tally, place, top, write_logs
 from streamrec.messages.replies import Match, RequestError
-from streamrec.state.arrays import Array, grown
+from streamrec.plugin.scores import signal_rows
 from streamrec.state.catalogue import Catalogue, Description, Labels
 from streamrec.state.contexts import DAYTIMES, MAX_FACTS, WEEKDAYS, facts_of
 from streamrec.state.history import (
@@ -19,15 +26,10 @@ from streamrec.state.history import (
     popularity_of,
     steps_before,
 )
-from streamrec.state.ids import Ids, folded
-from streamrec.state.kernels import free_kernel, kernel, prefetch, prefetch_rows, rough_log
 from streamrec.state.popularity import HORIZONS
 from streamrec.state.profile import SPAN, Profile
-from streamrec.state.ragged import LENGTH, START, Ragged, prefetch_lists
-from streamrec.state.saving import Saved
 from streamrec.state.sounds import Findings
 from streamrec.state.state import DAY, State
-from streamrec.state.tally import keys_of, look_up, new_tally, place, top, write_logs
 
 __all__ = [
     "CLEARED",
@@ -75,6 +77,7 @@ __all__ = [
     "prefetch_lists",
     "prefetch_rows",
     "rough_log",
+    "signal_rows",
     "steps_before",
     "top",
     "write_logs",

@@ -23,8 +23,8 @@ def no_outside_settings(monkeypatch):
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     """The address of the shared broker."""
-    from streamrec.ports import free_port
-    from streamrec.stream.broker import LocalBroker
+    from streamrec.broker.local import LocalBroker
+    from streamrec.system import free_port
 
     with LocalBroker(free_port(), tmp_path_factory.mktemp("broker")) as kafka:
         yield kafka.address

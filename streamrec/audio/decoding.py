@@ -8,11 +8,11 @@ from typing import IO, Any
 import av
 import numpy as np
 
+from streamrec.arrays import Array
 from streamrec.audio.ogg import PAGE, without_repeated_headers
 from streamrec.audio.truncation import is_cut_short
 from streamrec.messages.replies import RequestError
 from streamrec.plugin.sound import RATE, Sound
-from streamrec.state.arrays import Array
 
 SHORTEST_SECONDS = 1.0
 LONGEST_SECONDS = 3 * 3600
@@ -84,7 +84,7 @@ def _open(file: IO[bytes]) -> Any:
     file.seek(0)
     if is_ogg:
         file = io.BytesIO(without_repeated_headers(file.read()))
-    return av.open(file, "r", options=OPTIONS, metadata_errors="replace")
+    return av.open(file, "r", options=OPTIONS)
 
 
 def read_samples(container: Any, seconds: float) -> Array:

@@ -25,7 +25,7 @@ class Pool:
         self._idle: queue.LifoQueue[ProcessPoolExecutor] = queue.LifoQueue()
         self._running: set[ProcessPoolExecutor] = set()
 
-    def analyse_upload(self, event: Audio, upload: tuple[int, int, int]) -> "Future[Analysis]":
+    def analyse_upload(self, event: Audio, upload: tuple[int, int, int]) -> Future[Analysis]:
         """Start on an upload, given its record's time in ms, partition and offset."""
 
         def work() -> Analysis:
@@ -41,7 +41,7 @@ class Pool:
 
         return self._callers.submit(work)
 
-    def analyse_clip(self, source: AudioSource) -> "Future[dict[str, bytes]]":
+    def analyse_clip(self, source: AudioSource) -> Future[dict[str, bytes]]:
         """Start on a clip. The future raises RequestError for a bad one."""
 
         def work() -> dict[str, bytes]:
@@ -67,7 +67,7 @@ class Pool:
             job = process.submit(_in_process, "analyse", source, self.settings.audio_root, clip)
             results: dict[str, bytes] = job.result(CLIP_SECONDS if clip else UPLOAD_SECONDS)
             return results
-        except (BrokenProcessPool, TimeoutError, MemoryError):
+        except BrokenProcessPool, TimeoutError, MemoryError:
             self._kill(process)
             raise RequestError("bad_audio", "the decoder crashed or hung on this file") from None
         except RequestError:
@@ -104,4 +104,4 @@ class Pool:
 
 def _in_process(function: str, *arguments: Any) -> Any:
     """Only pool processes load the decoders."""
-    return getattr(import_module("streamrec.audio.analysing"), function)(*arguments)
+    return getattr(import_module("streamrec.audio.analysis"), function)(*arguments)

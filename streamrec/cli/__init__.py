@@ -7,21 +7,24 @@ from collections.abc import Callable
 import typer
 
 from streamrec.cli import (
-    asking,
+    broker,
     demo,
-    evaluating,
+    erase,
+    evaluate,
+    export,
     identify,
-    importing,
+    import_,
     new_plugin,
     plugins,
-    privacy,
-    reanalysing,
-    replaying,
+    reanalyse,
+    recommend,
+    replay,
     schemas,
-    serving,
     topics,
+    up,
+    worker,
 )
-from streamrec.cli.output import plain
+from streamrec.cli.common.output import plain
 from streamrec.errors import StreamrecError
 
 app = typer.Typer(
@@ -33,20 +36,20 @@ app = typer.Typer(
 )
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
-    "up": serving.up,
-    "import": importing.import_files,
-    "recommend": asking.recommend,
+    "up": up.up,
+    "import": import_.import_files,
+    "recommend": recommend.recommend,
     "identify": identify.identify,
-    "replay": replaying.replay,
-    "evaluate": evaluating.evaluate,
+    "replay": replay.replay,
+    "evaluate": evaluate.evaluate,
     "plugins": plugins.plugins,
     "new-plugin": new_plugin.new_plugin,
-    "worker": serving.worker,
-    "broker": serving.broker,
+    "worker": worker.worker,
+    "broker": broker.broker,
     "topics": topics.topics,
-    "erase": privacy.erase,
-    "export": privacy.export,
-    "reanalyse": reanalysing.reanalyse,
+    "erase": erase.erase,
+    "export": export.export,
+    "reanalyse": reanalyse.reanalyse,
     "schemas": schemas.schemas,
 }
 for name, command in COMMANDS.items():

@@ -9,7 +9,7 @@ from typer import Argument
 
 from streamrec.errors import StreamrecError
 
-TEMPLATES = Path(__file__).with_name("_plugin_template")
+TEMPLATES = Path(__file__).with_name("plugin_template")
 # It must serve as a recommender's, a package's and a class's name.
 NAME = re.compile(r"(?=.{1,64}$)[a-z][a-z0-9]*([_-][a-z0-9]+)*")
 RESERVED = ("blend", "plugins")  # the built-ins' package is streamrec_plugins

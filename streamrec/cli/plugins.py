@@ -2,9 +2,9 @@
 
 import msgspec
 
-from streamrec.cli._worker_http import Absent, get
-from streamrec.cli.options import HttpPort, Json, Plugins, WorkerUrl
-from streamrec.cli.output import plugins_aside, print_json, print_table
+from streamrec.cli.common.options import HttpPort, Json, Plugins, WorkerUrl
+from streamrec.cli.common.output import plugins_aside, print_json, print_table
+from streamrec.cli.common.worker_http import Absent, get
 from streamrec.settings import Settings, load_settings
 
 
@@ -28,7 +28,7 @@ def _of_worker(settings: Settings, url: str | None) -> list[dict[str, object]] |
     except Absent:
         if url:
             raise
-    except (msgspec.DecodeError, KeyError, TypeError):  # another program has the port
+    except msgspec.DecodeError, KeyError, TypeError:  # another program has the port
         pass
     return None
 

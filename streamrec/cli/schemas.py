@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from streamrec.cli.options import Broker, Prefix
+from streamrec.cli.common.options import Broker, Prefix
 from streamrec.errors import StreamrecError
 from streamrec.settings import load_settings
 
@@ -18,8 +18,8 @@ def schemas(
 ) -> None:
     """Write the messages' JSON Schemas, and the AsyncAPI and OpenAPI files."""
     from streamrec.messages.schemas import STRUCTS, schema
-    from streamrec.stream.asyncapi import asyncapi
-    from streamrec.web.openapi import openapi
+    from streamrec.worker.asyncapi import asyncapi
+    from streamrec.worker.web.openapi import openapi
 
     files = {name: schema(name) for name in STRUCTS}
     files["asyncapi"] = asyncapi(load_settings(broker=broker, prefix=prefix))

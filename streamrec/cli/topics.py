@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from streamrec.cli.logs import start_logging
-from streamrec.cli.options import Broker, Json, Prefix
-from streamrec.cli.output import print_json, print_table
+from streamrec.cli.common.logs import start_logging
+from streamrec.cli.common.options import Broker, Json, Prefix
+from streamrec.cli.common.output import print_json, print_table
 from streamrec.settings import Settings, load_settings
 
 
@@ -20,8 +20,8 @@ def topics(
     """Print the topics, their settings and the ACLs to ask a Kafka team for."""
     import asyncio
 
-    from streamrec.stream.rights import rights
-    from streamrec.stream.topics import TOPICS, topic_config
+    from streamrec.kafka.acls import rights
+    from streamrec.kafka.topics import TOPICS, topic_config
 
     settings = load_settings(broker=broker, prefix=prefix)
     if create:
@@ -48,8 +48,8 @@ def topics(
 
 
 async def _create(settings: Settings) -> None:
-    from streamrec.stream.connection import admin_client
-    from streamrec.stream.topics import ensure_topics
+    from streamrec.kafka.connection import admin_client
+    from streamrec.kafka.topics import ensure_topics
 
     async with admin_client(settings) as admin:
         await ensure_topics(admin, settings)

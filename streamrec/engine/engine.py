@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from streamrec.engine.answering import Answering, Clip
-from streamrec.engine.blend import Blend
+from streamrec.arrays import Array
+from streamrec.arrays.saving import Saved
+from streamrec.engine.answer import Answering, Clip
+from streamrec.engine.columns import Refusal
 from streamrec.engine.export import export
 from streamrec.engine.ingest import Ingest
-from streamrec.engine.intake import Refusal
-from streamrec.engine.training import Trainer
+from streamrec.engine.rules import Rules
+from streamrec.host.discovery import LoadedPlugins, discover
+from streamrec.host.host import Host
 from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import Event
 from streamrec.messages.replies import Reply, RequestError
 from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import Found, discover
-from streamrec.plugin.host import Host
+from streamrec.ranking.blend import Blend
+from streamrec.ranking.training import Trainer
 from streamrec.settings import Settings
-from streamrec.state.arrays import Array
-from streamrec.state.saving import Saved
 from streamrec.state.state import State
 
 log = logging.getLogger(__name__)
@@ -37,13 +38,17 @@ class Engine(Saved):
     saved = ("state", "ingest", "blend", "trainer", "host")
 
     def __init__(
-        self, settings: Settings | None = None, *, live: bool = False, found: Found | None = None
+        self,
+        settings: Settings | None = None,
+        *,
+        live: bool = False,
+        found: LoadedPlugins | None = None,
     ) -> None:
         self.settings, self.live = settings or Settings(), live
         self.state = State(self.settings)
         self.host = Host(found or discover(self.settings), self.state, self.settings, live)
         self.blend = Blend(self.host)
-        self.trainer = Trainer(self.state, self.host, self.blend)
+        self.trainer = Trainer(self.state, self.host, self.blend, Rules)
         self.ingest = Ingest(self.state, self.host, self.trainer)
         self._answering = Answering(self.state, self.host, self.blend)
 

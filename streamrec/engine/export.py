@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from streamrec.arrays import Array
 from streamrec.messages.events import ContextUpdate, Event, Play, Rating, User
 from streamrec.plugin.batch import as_sent
-from streamrec.state.arrays import Array
 from streamrec.state.contexts import Contexts, context_at, moment_of, zone_offset
 from streamrec.state.history import CLEARED, PLAY, SKIP
 from streamrec.state.listener_details import Details

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from streamrec.engine.intake import OTHER, Arrivals, Refusal, check, history_rows
+from streamrec.arrays import Array
+from streamrec.arrays.saving import Saved
+from streamrec.engine.columns import OTHER, Arrivals, Refusal, check, history_rows
 from streamrec.engine.totals import SharedIds, Totals
-from streamrec.engine.training import Trainer
 from streamrec.errors import StreamrecError
+from streamrec.host.host import Host
 from streamrec.messages.analyses import FORMAT, Analysis
 from streamrec.messages.events import Audio, BaseEvent, ContextUpdate, Play, Rating, Track, User
 from streamrec.plugin.batch import Batch
-from streamrec.plugin.host import Host
-from streamrec.state.arrays import Array
+from streamrec.ranking.training import Trainer
 from streamrec.state.history import CLEARED, DUPLICATE, FRESH, PLAY, SKIP
-from streamrec.state.saving import Saved
 from streamrec.state.state import State
 
 

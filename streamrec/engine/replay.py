@@ -1,7 +1,7 @@
 """Running a stream of events and requests through an engine, in order."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from streamrec.engine.engine import Engine
 from streamrec.messages.analyses import Analysis
@@ -9,8 +9,6 @@ from streamrec.messages.decoding import BadMessage
 from streamrec.messages.events import Event
 from streamrec.messages.replies import Reply, RequestError
 from streamrec.messages.requests import Request
-
-Place = TypeVar("Place")
 
 BATCH = 2000
 
@@ -26,14 +24,14 @@ class Clipped(NamedTuple):
 Replayed = Event | Analysis | Request | Clipped | Reply | BadMessage
 
 
-def replay(
+def replay[Origin](
     engine: Engine,
-    messages: Iterable[tuple[Place, Replayed]],
+    messages: Iterable[tuple[Origin, Replayed]],
     now: float,
-    reject: Callable[[Place, str], None],
+    reject: Callable[[Origin, str], None],
 ) -> Iterator[Reply]:
     """Yield a reply for each request, and call `reject` with the place of each bad message."""
-    places: list[Place] = []
+    places: list[Origin] = []
     events: list[Event | Analysis] = []
 
     def flush() -> None:

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from streamrec.arrays import Array
+from streamrec.arrays.ids import folded
+from streamrec.arrays.kernels import kernel
+from streamrec.arrays.tally import top
 from streamrec.messages.requests import Filter, Request
 from streamrec.messages.values import Device, Format
-from streamrec.state.arrays import Array
 from streamrec.state.catalogue import Labels
 from streamrec.state.history import CLEARED, RATINGS, is_play
-from streamrec.state.ids import folded
-from streamrec.state.kernels import kernel
 from streamrec.state.state import State
-from streamrec.state.tally import top
 
 MAX_SCOPE = 20_000  # a filter that admits more tracks than this is common enough to meet anyway
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from streamrec.arrays import Array
+from streamrec.arrays.tally import top
 from streamrec.messages.replies import ProfileSummary
 from streamrec.plugin.query import Query
-from streamrec.state.arrays import Array
 from streamrec.state.catalogue import Labels
 from streamrec.state.history import PLAYS, RATINGS, SKIPS
 from streamrec.state.profile import Profile
-from streamrec.state.tally import top
 
 SHOWN = 10
 

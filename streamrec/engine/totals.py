@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from xxhash import xxh3_64_intdigest as digest
 
+from streamrec.arrays.saving import Saved
 from streamrec.messages.decoding import TYPES
-from streamrec.state.saving import Saved
 
 MAX_UNKNOWN_NAMES = 100
 SHARED_ID_WINDOW = 100_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from streamrec.arrays import Array
 from streamrec.evaluation.log import Log
-from streamrec.state.arrays import Array
 
 POPULAR, AGAIN, FOLLOWED = "popular", "play it again", "what followed last time"
 LISTENER_MEAN, TRACK_MEAN = "listener's mean", "track's mean"

@@ -13,9 +13,9 @@ from streamrec.errors import StreamrecError
 from streamrec.evaluation import baselines
 from streamrec.evaluation.log import Log
 from streamrec.evaluation.results import Results, Scores, list_scores, rounded
+from streamrec.host.discovery import BLEND
 from streamrec.messages.replies import Reply
 from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import BLEND
 
 View = Literal["next", "repeats", "discoveries"]
 
@@ -59,7 +59,7 @@ class Examination:
     def __init__(
         self, engine: Engine, log: Log, names: list[str], count: int, most: int, share: float
     ) -> None:
-        known = [BLEND, *engine.host.guests]
+        known = [BLEND, *engine.host.runners]
         if unknown := [name for name in names if name not in known]:
             cause = engine.host.broken.get(unknown[0], "it is not enabled")
             raise StreamrecError(
@@ -75,7 +75,7 @@ class Examination:
         self.baseline_cards = {name: Card(count) for name in (*baselines.LISTS, *baselines.RATINGS)}
         self.baselines = baselines.Baselines(log, engine.state.scale.middle)
         raters = [
-            n for n, guest in engine.host.guests.items() if guest.implements("predict_ratings")
+            n for n, runner in engine.host.runners.items() if runner.implements("predict_ratings")
         ]
         self._raters = [name for name in self.cards if name in raters or (name == BLEND and raters)]
 

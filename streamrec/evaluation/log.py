@@ -7,12 +7,12 @@ from typing import IO, Any, NamedTuple
 import msgspec
 import numpy as np
 
+from streamrec.arrays import Array
 from streamrec.engine.replay import BATCH
 from streamrec.importers.ledger import Numbering
 from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import Event, Play, Rating, Track
 from streamrec.messages.values import epoch_seconds
-from streamrec.state.arrays import Array
 from streamrec.state.scale import Scale
 
 Learnt = Event | Analysis

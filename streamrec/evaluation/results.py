@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from streamrec.state.arrays import Array
+from streamrec.arrays import Array
 
 STRETCHES = 8  # of the questions, for the plot over time
 FEWEST_PER_STRETCH = 25

@@ -76,7 +76,7 @@ class Collection(ExitStack):
         yield from map(self._batches_of, self.streams)
 
     def _batches_of(self, stream: Json) -> Iterator[list[Event]]:
-        from streamrec.engine.intake import check
+        from streamrec.engine.columns import check
         from streamrec.state.scale import Scale
 
         scale = Scale(self.settings.rating_min, self.settings.rating_max)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -17,8 +17,6 @@ from streamrec.importers.pieces import fault
 from streamrec.importers.tables import LIST, Table
 from streamrec.importers.times import DAY_AND_MONTH, Times
 from streamrec.messages.events import Track, User
-
-E = TypeVar("E", Track, User)
 
 YEAR = 365 * 86_400
 MINUTES_BELOW = 20  # no catalogue's usual track is shorter in seconds, or longer in minutes
@@ -131,7 +129,7 @@ def _track_id(fields: dict[str, Any]) -> str:
     return cells.song_id(artist if isinstance(artist, str) else LIST.join(artist), fields["title"])
 
 
-def _checked(fields: dict[str, Any], kind: type[E]) -> E:
+def _checked[E: (Track, User)](fields: dict[str, Any], kind: type[E]) -> E:
     try:
         return msgspec.convert(fields, kind)
     except msgspec.ValidationError as error:

@@ -90,7 +90,7 @@ def by_shape(name: str, rows: Rows) -> Table | None:
         fitting = sum(
             len(row) >= len(shape)
             and not any(row[len(shape) :])
-            and all(map(partial(re.fullmatch, flags=re.DOTALL), shape.values(), row))
+            and all(map(partial(re.fullmatch, flags=re.DOTALL), shape.values(), row, strict=False))
             for row in filled
         )
         if fitting and 2 * fitting >= len(filled):

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.messages.events import Event, Play, Rating, Track, User
-
-K = TypeVar("K")
 
 PLAYED, SKIPPED, NOT_SKIPPED, RATED, LIKED, DISLIKED = range(6)
 LISTEN = np.dtype(
@@ -32,7 +30,7 @@ YEAR_1971 = 365 * 86_400  # a time before this says only that the real one is un
 AT_ONCE = 10_000
 
 
-class Numbering(dict[K, int], Generic[K]):
+class Numbering[K](dict[K, int]):
     """Gives each new key the next number."""
 
     def __missing__(self, key: K) -> int:

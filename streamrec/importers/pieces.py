@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.importers.tables import Row, Table, too_wide
 from streamrec.importers.tally import Aside, Tally
-
-T = TypeVar("T")
 
 JOINT = "\ud800"  # half a character, which no cell that is text holds
 ROWS = 2000  # few enough to stay in the processor's cache
@@ -46,7 +44,7 @@ class Piece:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def convert(
+    def convert[T](
         self, column: Sequence[Any], parse: Callable[[Any], T], instead: T, name: str = ""
     ) -> list[T]:
         """Parse each cell. Where that fails, reject the row and put `instead`."""
@@ -65,7 +63,7 @@ class Piece:
         """Return each row's cells in these places as one text, which is quick to look up."""
         return list(map(JOINT.join, zip(*(self.columns[place] for place in places), strict=True)))
 
-    def made(self, rows: Sequence[Any], make: Callable[[Any], T]) -> list[T]:
+    def made[T](self, rows: Sequence[Any], make: Callable[[Any], T]) -> list[T]:
         """Return what is made of each row that is kept."""
         made: list[Any] = self.convert(rows, make, None)
         return list(compress(made, self.kept()))

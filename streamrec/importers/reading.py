@@ -157,7 +157,11 @@ class TableReader:
 
     def _time_cells(self, piece: Piece) -> Sequence[str]:
         column, clock = piece.columns[self._time_place or 0], self.layout.clock
-        return column if clock is None else list(map(joined, column, piece.columns[clock]))
+        return (
+            column
+            if clock is None
+            else list(map(joined, column, piece.columns[clock], strict=True))
+        )
 
     def _moments(self, piece: Piece, column: Sequence[str], name: str) -> NDArray[np.float64]:
         """Return the times and their offsets. Look ahead if the place of the day is in doubt."""

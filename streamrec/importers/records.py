@@ -43,7 +43,7 @@ class Json:
     by_line: bool
 
     @classmethod
-    def of(cls, text: Text) -> "Json | None":
+    def of(cls, text: Text) -> Json | None:
         head = text.head()
         # In a document, commas follow all objects but the last; so a bad first line is forgiven.
         by_line = not DOCUMENT.match(head) or len(WHOLE_LINE.findall(head)) > 1

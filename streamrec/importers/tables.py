@@ -34,7 +34,7 @@ class Table:
     header: list[str]
     rows: Rows
     personal: bool = False  # one listener's export, whom --user may rename
-    presumed: "Text | None" = None  # its file, if that was taken for Unicode unasked
+    presumed: Text | None = None  # its file, if that was taken for Unicode unasked
 
     def __post_init__(self) -> None:
         # Its names may become attributes and context keys, which must be whole text.

@@ -102,7 +102,7 @@ class Times:
             moment.utcoffset()  # refuses one of a day or more
         except KeyError:
             raise ValueError("names a zone by letters; write an offset such as +01:00") from None
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             raise ValueError("is not a date") from None
         if moment.year == NO_YEAR.year:
             raise ValueError("has no year")

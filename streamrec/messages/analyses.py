@@ -12,5 +12,5 @@ class Analysis(BaseEvent, tag="analysis", kw_only=True):
     format: int
     track: Id | None = None
     upload: tuple[int, int, int]  # the record's time in ms, its partition and its offset
-    results: dict[str, bytes] = {}  # by plugin, as `pack` writes them
+    results: dict[str, bytes] = {}  # by plugin, as `codec.encode` writes them
     error: str | None = None

@@ -2,15 +2,13 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 
 from streamrec.messages.events import Event
 from streamrec.messages.requests import Request
 from streamrec.messages.values import MAX_ID, AudioSource, Device, Format, Id, Message
-
-M = TypeVar("M", bound=Message)
 
 REGISTRY_FRAME = 5  # a zero byte and a schema id, which Schema Registry clients put first
 TYPES: dict[Any, type[Message]] = {
@@ -36,7 +34,7 @@ class BadMessage(Exception):
         return None
 
 
-class Decoder(Generic[M]):
+class Decoder[M: Message]:
     """Decodes one type of message or, given none, whichever its `type` field names."""
 
     def __init__(self, kind: type[M] | None = None) -> None:

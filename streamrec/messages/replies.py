@@ -35,6 +35,13 @@ class Match(Outgoing):
     confidence: float
     offset_ms: int
 
+    def summary(self, title: str | None = None, artist: str | tuple[str, ...] | None = None) -> str:
+        name = title or self.track
+        if artist:
+            name += f" by {artist if isinstance(artist, str) else ', '.join(artist)}"
+        minutes, seconds = divmod(round(self.offset_ms / 1000), 60)
+        return f"Match: {name}, from {minutes}:{seconds:02}, confidence {self.confidence:.2f}"
+
 
 class ProfileSummary(Outgoing):
     """What is known of a listener. `plays` includes skips."""

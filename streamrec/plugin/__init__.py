@@ -1,1 +1,1 @@
-"""What a plugin implements and is given, and the host that contains its failures."""
+"""What a plugin implements, and what it is given."""

@@ -9,8 +9,8 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from streamrec.arrays import Array
 from streamrec.messages.events import ContextUpdate, Track, User
-from streamrec.state.arrays import Array
 from streamrec.state.contexts import context_at
 from streamrec.state.history import (
     CLEARED,
@@ -89,7 +89,7 @@ class Batch:
         kinds = self.rows["kind"]
         return np.flatnonzero((kinds != PLAY) & (kinds != SKIP))
 
-    def of_listeners_below(self, limit: int) -> "Batch":
+    def of_listeners_below(self, limit: int) -> Batch:
         """Return the batch without the rows of later listeners."""
         kept = self.listeners < limit
         columns = self.listeners, self.rows, self.previous, self.before, self.in_session, self.after

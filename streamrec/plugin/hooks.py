@@ -14,5 +14,5 @@ hookimpl = pluggy.HookimplMarker(PROJECT)
 
 
 @hookspec
-def streamrec_recommenders() -> "list[type[Recommender]]":  # type: ignore[empty-body]
+def streamrec_recommenders() -> list[type[Recommender]]:  # type: ignore[empty-body]
     """Return the `Recommender` subclasses that this plugin provides."""

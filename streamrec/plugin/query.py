@@ -1,20 +1,20 @@
 """What a recommender is asked."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
+from streamrec.arrays import Array, codec
+from streamrec.arrays.tally import look_up, top
 from streamrec.messages.requests import Request
 from streamrec.plugin.scores import Scores
-from streamrec.state.arrays import Array
 from streamrec.state.history import FULL_LIKING, PLAY, ROW
 from streamrec.state.profile import Profile
-from streamrec.state.sounds import Findings, unpack
+from streamrec.state.sounds import Findings
 from streamrec.state.state import State
-from streamrec.state.tally import look_up, top
 
 TRACKS_PER_SEED_ARTIST = 5
 SEED_SPACING = 200.0  # seconds, as if the seeds had been played in a row
@@ -33,6 +33,14 @@ class Admission(Protocol):
         """Return the best of the admitted tracks, and their values."""
 
 
+class Recommenders(Protocol):
+    """The host, through which one recommender asks another."""
+
+    def recommend(self, name: str, query: Query) -> Scores: ...
+
+    def named_signals(self, name: str, query: Query, tracks: Array) -> dict[str, Array]: ...
+
+
 class Query:
     """One request, with what is known of its listener. Nothing in it may be changed."""
 
@@ -44,7 +52,7 @@ class Query:
         time: float,
         context: Mapping[str, str],
         rules: Admission,
-        ask: Callable[[str, "Query"], Scores],
+        host: Recommenders,
         clip: Mapping[str, bytes] | None = None,
     ) -> None:
         self.request, self.state, self.catalogue = request, state, state.catalogue
@@ -60,7 +68,7 @@ class Query:
         self.searched: dict[str, Any] = {}  # by recommender: the results of `search_clip`
         self.open = True  # until the reply is made; an overdue plugin may outlast that
         self.lock = threading.RLock()
-        self._ask, self._clip = ask, clip or {}
+        self._host, self._clip = host, clip or {}
         self.memo: dict[str, Any] = {}  # for what two calls about one query can share
 
     @property
@@ -112,7 +120,7 @@ class Query:
 
     def clip(self, recommender: str) -> Findings | None:
         """Return what the recommender's `analyse_clip` found in the request's clip."""
-        return unpack(self._clip[recommender]) if recommender in self._clip else None
+        return codec.decode(self._clip[recommender]) if recommender in self._clip else None
 
     def options(self, recommender: str) -> dict[str, Any]:
         """Return the request's options if it asks this recommender directly, and else none."""
@@ -144,10 +152,15 @@ class Query:
         """Return another recommender's answer to this query: none if it is off or fails."""
         if recommender not in self.answers:
             self.answers[recommender] = Scores.none()  # so that a circle of asking ends
-            self.answers[recommender] = self._ask(recommender, self)
+            self.answers[recommender] = self._host.recommend(recommender, self)
         return self.answers[recommender]
 
-    def __enter__(self) -> "Query":
+    def signals(self, recommender: str, tracks: Array) -> dict[str, Array]:
+        """Return another recommender's signals of these tracks, by name. They are zeros if it
+        fails, and there are none if it is off."""
+        return self._host.named_signals(recommender, self, tracks)
+
+    def __enter__(self) -> Query:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -2,21 +2,20 @@
 
 import pickle
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import msgspec
 
+from streamrec.arrays import Array
+from streamrec.arrays.saving import Saved
 from streamrec.messages.replies import Match, RequestError
 from streamrec.plugin.batch import Batch
 from streamrec.plugin.query import Query
 from streamrec.plugin.scores import Answer
 from streamrec.plugin.sound import Sound
-from streamrec.state.arrays import Array
-from streamrec.state.saving import Saved
 from streamrec.state.sounds import Findings
 from streamrec.state.state import State
 
-T = TypeVar("T")
 Refit = Callable[[Callable[[], Any], Callable[[Any], None]], bool]
 
 _GIVEN = ("state", "config", "_refit")
@@ -94,7 +93,7 @@ class Recommender(Saved):
         """Return the listener's likely rating of each track; -1 stands for an unknown track."""
         return None
 
-    def refit(self, compute: Callable[[], T], install: Callable[[T], None]) -> bool:
+    def refit[T](self, compute: Callable[[], T], install: Callable[[T], None]) -> bool:
         """Run `compute` in the background, then `install` its result between batches.
 
         `compute` must work on copies. Return False, and do nothing, while a refit is under way.
@@ -107,7 +106,7 @@ class Recommender(Saved):
             query.searched[self.name] = self.search_clip(query)()
         return query.searched[self.name]
 
-    def read_options(self, query: Query, kind: type[T]) -> T:
+    def read_options[T](self, query: Query, kind: type[T]) -> T:
         """Return the request's options as `kind`, a `Config`, or end it with an error reply."""
         try:
             return msgspec.convert(query.options(self.name), kind)

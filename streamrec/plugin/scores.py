@@ -1,11 +1,13 @@
 """What a recommender answers with."""
 
+from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from streamrec.state.arrays import Array
+from streamrec.arrays import Array
 
 _NO_TRACKS, _NO_VALUES = np.zeros(0, np.int32), np.zeros(0)
 
@@ -27,9 +29,16 @@ class Scores:
         return len(self.tracks)
 
     @classmethod
-    def none(cls) -> "Scores":
+    def none(cls) -> Scores:
         return cls(_NO_TRACKS, _NO_VALUES)
 
 
 # Scores by track id, track ids best first, or arrays.
 Answer = Mapping[str, float] | Iterable[str] | Scores | None
+Explain = Callable[[int], tuple[str, str]]  # a track's source and reason
+
+
+def signal_rows(signals: Iterable[str]) -> Any:
+    """Return each signal's row by name, for kernels too: `just played` is `rows.just_played`."""
+    names = [name.replace(" ", "_") for name in signals]
+    return namedtuple("SignalRows", names)(*range(len(names)))

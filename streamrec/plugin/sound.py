@@ -2,7 +2,7 @@
 
 import soxr
 
-from streamrec.state.arrays import Array
+from streamrec.arrays import Array
 
 RATE = 22_050
 

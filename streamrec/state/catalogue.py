@@ -8,12 +8,13 @@ from typing import Any, get_args
 import msgspec
 import numpy as np
 
+from streamrec.arrays import Array
+from streamrec.arrays.growth import grown
+from streamrec.arrays.ids import Ids, folded
+from streamrec.arrays.ragged import Ragged
+from streamrec.arrays.saving import Saved
 from streamrec.messages.events import Track, TrackField
 from streamrec.messages.values import Format
-from streamrec.state.arrays import Array, grown
-from streamrec.state.ids import Ids, folded
-from streamrec.state.ragged import Ragged
-from streamrec.state.saving import Saved
 
 FIELDS: tuple[str, ...] = get_args(TrackField)
 

@@ -10,10 +10,11 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from streamrec.state.arrays import Array, grown
-from streamrec.state.kernels import kernel
-from streamrec.state.ragged import LENGTH, START, Ragged
-from streamrec.state.saving import Saved
+from streamrec.arrays import Array
+from streamrec.arrays.growth import grown
+from streamrec.arrays.kernels import kernel
+from streamrec.arrays.ragged import LENGTH, START, Ragged
+from streamrec.arrays.saving import Saved
 
 DAYTIMES = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

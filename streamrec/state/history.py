@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamrec.state.arrays import Array
-from streamrec.state.kernels import kernel, prefetch
-from streamrec.state.ragged import LENGTH, ROOM, START
+from streamrec.arrays import Array
+from streamrec.arrays.kernels import kernel, prefetch
+from streamrec.arrays.ragged import LENGTH, ROOM, START
 
 # What a row records. A FIRST_RATING is one of a track that had not been played before it, so it
 # stands in for a play. A CLEARED row keeps an older rating that arrives late from standing.

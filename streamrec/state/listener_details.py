@@ -53,7 +53,7 @@ class Details(msgspec.Struct, gc=False, omit_defaults=True):
         changes: list[list[tuple[float, Any]]] = [*self.context.values(), self.devices]
         return max((values[-1][0] for values in changes if values), default=0.0)
 
-    def since(self, time: float) -> "Details":
+    def since(self, time: float) -> Details:
         """Return only what was set after a time."""
         context = {k: [v for v in values if v[0] > time] for k, values in self.context.items()}
         return Details(

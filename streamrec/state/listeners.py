@@ -8,15 +8,16 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest
 
+from streamrec.arrays import Array
+from streamrec.arrays.growth import grown
+from streamrec.arrays.ids import Ids
+from streamrec.arrays.kernels import kernel
+from streamrec.arrays.ragged import LENGTH, START, Ragged
+from streamrec.arrays.saving import Saved
 from streamrec.messages.events import ContextUpdate, User
 from streamrec.state import history
-from streamrec.state.arrays import Array, grown
 from streamrec.state.history import CLEARED, HELD, PLAY, PLAYS, RATINGS, ROW, SKIP, SKIPS
-from streamrec.state.ids import Ids
-from streamrec.state.kernels import kernel
 from streamrec.state.listener_details import Details
-from streamrec.state.ragged import LENGTH, START, Ragged
-from streamrec.state.saving import Saved
 
 ID_WINDOW = 500  # event ids remembered for each listener
 

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from streamrec.state.arrays import Array, grown
+from streamrec.arrays import Array
+from streamrec.arrays.growth import grown
+from streamrec.arrays.kernels import kernel, prefetch, prefetch_rows
+from streamrec.arrays.saving import Saved
 from streamrec.state.history import popularity_of
-from streamrec.state.kernels import kernel, prefetch, prefetch_rows
-from streamrec.state.saving import Saved
 
 # Each track has a count for each of these multiples of the half-life.
 HORIZONS = (1 / 56, 1 / 7, 1.0, 12.0, math.inf)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.state.arrays import Array
+from streamrec.arrays import Array
+from streamrec.arrays.kernels import kernel
+from streamrec.arrays.tally import keys_of, new_tally, place
 from streamrec.state.history import CLEARED, FULL_LIKING, LAST_STEP, SKIP, is_play, steps_before
-from streamrec.state.kernels import kernel
-from streamrec.state.tally import keys_of, new_tally, place
 
 SPAN = 3000  # the latest events that make up a profile
 RECENT = 32
@@ -34,7 +34,7 @@ class Profile(NamedTuple):
     repeat_share: float  # how much of the latest listening went to tracks already heard
 
     @classmethod
-    def of(cls, history: Array, time: float, half_life: float) -> "Profile":
+    def of(cls, history: Array, time: float, half_life: float) -> Profile:
         return cls(*_summarise(history[-SPAN:], time, math.log(2) / half_life))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamrec.state.arrays import Array
+from streamrec.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import msgspec
-import numpy as np
-
+from streamrec.arrays import codec
+from streamrec.arrays.saving import Saved
 from streamrec.messages.analyses import Analysis
-from streamrec.state.saving import Saved
 
 Findings = dict[str, Any]  # arrays and plain values
 
@@ -26,7 +24,7 @@ class Sounds(Saved):
 
     def findings(self, track: int, plugin: str) -> Findings | None:
         packed = self.results.get(track, {}).get(plugin)
-        return None if packed is None else unpack(packed)
+        return None if packed is None else codec.decode(packed)
 
     def note(self, upload: tuple[int, int, int]) -> bool:
         """Remember an upload's place in the log, and return whether it was known."""
@@ -46,25 +44,3 @@ class Sounds(Saved):
         self.uploads[track] = upload
         self.results[track] = old | analysis.results if upload == held else analysis.results
         return self.results[track] != old
-
-
-def pack(findings: Findings) -> bytes:
-    return msgspec.msgpack.encode(findings, enc_hook=_pack_array)
-
-
-def unpack(packed: bytes) -> Findings:
-    return msgspec.msgpack.decode(packed, type=Findings, ext_hook=_unpack_array)
-
-
-def _pack_array(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
-        raise NotImplementedError(f"an analysis can't hold a {type(value).__name__}")
-    parts = value.dtype.str, value.shape, value.tobytes()
-    return msgspec.msgpack.Ext(1, msgspec.msgpack.encode(parts))
-
-
-def _unpack_array(_code: int, packed: memoryview) -> Any:
-    dtype, shape, data = msgspec.msgpack.decode(packed, type=tuple[str, list[int], bytearray])
-    return np.frombuffer(data, dtype).reshape(shape)

@@ -1,11 +1,11 @@
 """Everything that the core knows, in one object that plugins may read."""
 
+from streamrec.arrays.saving import Saved
 from streamrec.settings import Settings
 from streamrec.state.catalogue import Catalogue
 from streamrec.state.contexts import Contexts
 from streamrec.state.listeners import Listeners
 from streamrec.state.popularity import Popularity
-from streamrec.state.saving import Saved
 from streamrec.state.scale import Scale
 from streamrec.state.sounds import Sounds
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from streamrec.arrays import Array, codec
 from streamrec.messages.events import Play, Rating, Track, User
 from streamrec.messages.replies import Reply
 from streamrec.plugin.recommender import Recommender
-from streamrec.state.arrays import Array
-from streamrec.testing.sandbox import Sandbox, dumped
+from streamrec.testing.sandbox import Sandbox
 from streamrec.testing.stream import END, Stream
 
 Kind = type[Recommender]
@@ -45,10 +45,12 @@ def finite_scores(kind: Kind, **options: Any) -> None:
 def asking_changes_nothing(kind: Kind, **options: Any) -> None:
     """Questions, strangers' included, leave its state, the core's and its answers as they were."""
     sandbox = _taught(kind, options)
-    own, core = sandbox.dump(), dumped(sandbox.engine.state.save())
+    own, core = sandbox.dump(), codec.encode(sandbox.engine.state.save())
     answers = _answers(sandbox)
     _require(sandbox.dump() == own, "answering changed its state. Is a defaultdict being read?")
-    _require(dumped(sandbox.engine.state.save()) == core, "answering changed the core's state")
+    _require(
+        codec.encode(sandbox.engine.state.save()) == core, "answering changed the core's state"
+    )
     _require(_answers(sandbox) == answers, "the same questions got other answers the second time")
 
 
@@ -131,7 +133,7 @@ def _taught(
 
 
 def _hears(sandbox: Sandbox, method: str) -> bool:
-    return any(guest.implements(method) for guest in sandbox.engine.host.guests.values())
+    return any(runner.implements(method) for runner in sandbox.engine.host.runners.values())
 
 
 def _answers(sandbox: Sandbox) -> list[Reply]:

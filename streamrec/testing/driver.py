@@ -5,17 +5,17 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from streamrec.engine.columns import Refusal
 from streamrec.engine.engine import Engine
-from streamrec.engine.intake import Refusal
+from streamrec.host.discovery import LoadedPlugins, discover
 from streamrec.messages.analyses import Analysis
 from streamrec.messages.decoding import Decoder
 from streamrec.messages.events import Event
 from streamrec.messages.replies import Reply
 from streamrec.messages.requests import Request
-from streamrec.plugin.discovery import Found, discover
 from streamrec.plugin.recommender import Recommender
 from streamrec.settings import Settings
-from streamrec.state.snapshot_format import read_snapshot, write_snapshot
+from streamrec.snapshots.format import read_snapshot, write_snapshot
 
 Message = Event | Analysis | dict[str, Any]
 
@@ -30,7 +30,9 @@ class Driver:
         self, plugins: Iterable[str | type[Recommender]], settings: Settings, live: bool = False
     ) -> None:
         kinds = [discover(settings).recommenders[p] if isinstance(p, str) else p for p in plugins]
-        self.found = Found({kind.name: kind for kind in kinds}) if kinds else discover(settings)
+        self.found = (
+            LoadedPlugins({kind.name: kind for kind in kinds}) if kinds else discover(settings)
+        )
         self.settings, self.engine = settings, Engine(settings, live=live, found=self.found)
 
     def now(self) -> float:

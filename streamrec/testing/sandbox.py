@@ -4,16 +4,14 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-import msgspec
 import numpy as np
 
+from streamrec.arrays import Array, codec
 from streamrec.messages.analyses import FORMAT, Analysis
 from streamrec.messages.replies import Reply
 from streamrec.plugin.recommender import Recommender
 from streamrec.plugin.sound import Sound
 from streamrec.settings import Settings
-from streamrec.state.arrays import Array
-from streamrec.state.sounds import pack
 from streamrec.testing.driver import Driver, Message
 
 
@@ -34,7 +32,7 @@ class Sandbox(Driver):
     @property
     def recommender(self) -> Any:
         """The instance of the class under test."""
-        return self.engine.host.guests[self.kind.name].recommender
+        return self.engine.host.runners[self.kind.name].recommender
 
     def send(self, *events: Message) -> None:
         """Apply events, as structs or dicts. One without a time has the latest so far."""
@@ -72,23 +70,21 @@ class Sandbox(Driver):
 
     def dump(self) -> bytes:
         """Return all that the recommender would put in a snapshot, to compare or search."""
-        return dumped(self.recommender.save())
+        return codec.encode(self.recommender.save())
 
     def _findings(self, samples: Array, method: str) -> dict[str, bytes]:
         sound = Sound(np.array(samples, np.float32))
         found = {
-            name: getattr(guest.kind, method)(sound, guest.config)
-            for name, guest in self.engine.host.guests.items()
+            name: getattr(runner.kind, method)(sound, runner.config)
+            for name, runner in self.engine.host.runners.items()
         }
         if not np.array_equal(sound.samples, np.asarray(samples, np.float32)):
             raise AssertionError(f"`{method}` changed the samples, which other plugins share")
-        return {name: pack(findings) for name, findings in found.items() if findings is not None}
+        return {
+            name: codec.encode(findings) for name, findings in found.items() if findings is not None
+        }
 
     def _raise_faults(self) -> None:
         for report in self.engine.host.reports():
             if report.errors:
                 raise AssertionError(f"{report.name} failed: {report.last_error}")
-
-
-def dumped(state: object) -> bytes:
-    return msgspec.msgpack.encode(state, enc_hook=lambda array: array.tobytes())

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from streamrec.arrays import Array
+from streamrec.demo.simulation import GENRES, SimulatedService
 from streamrec.messages.events import ContextUpdate, Event, Play, Rating, User
 from streamrec.plugin.sound import RATE
-from streamrec.simulation import GENRES, Service
-from streamrec.state.arrays import Array
 from streamrec.state.state import DAY
 
 END = datetime(2024, 6, 1, tzinfo=UTC).timestamp()
@@ -20,7 +20,7 @@ class Stream:
     """Streams of different seeds share their ids, and differ in all else."""
 
     def __init__(self, seed: int = 0) -> None:
-        self.seed, self.service = seed, Service(LISTENERS, seed)
+        self.seed, self.service = seed, SimulatedService(LISTENERS, seed)
         self.listeners = list(self.service.tastes)
         rng = random.Random(seed)
         albums = [album for albums in self.service.albums.values() for album in albums]

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from streamrec.audio import decoding
 from streamrec.audio.decoding import decode
 from streamrec.audio.encoding import excerpt, fitted, read_tags
+from streamrec.demo.synthesis import STYLES, as_wav, compose
 from streamrec.messages.replies import RequestError
 from streamrec.plugin.sound import RATE
-from streamrec.synthesis import STYLES, as_wav, compose
 from support.sounds import PICTURE, ffmpeg, part, write
 
 MUSIC = compose(2, 4)
@@ -68,7 +68,7 @@ def test_channels_with_no_known_layout(channels):
 
 
 @pytest.mark.parametrize("container", ["wav", "webm", "flac", "mp3"])
-def test_a_file_written_to_a_pipe_has_no_length_and_is_whole(container):
+def test_a_file_written_to_a_pipe_has_no_length_and_is_consistent(container):
     data = ffmpeg("-i", "-", "-f", container, "-", feed=as_wav(MUSIC))
     assert decode(data).seconds == pytest.approx(4, abs=0.15)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from streamrec.ports import free_port
+from streamrec.system import free_port
 from support.live import run
 
 ROOT = Path(__file__).parents[2]

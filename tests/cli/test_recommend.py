@@ -11,7 +11,7 @@ import pytest
 import typer.main
 
 from streamrec.cli import app
-from streamrec.ports import free_port
+from streamrec.system import free_port
 from support.live import run
 
 COMMANDS = typer.main.get_command(app).commands

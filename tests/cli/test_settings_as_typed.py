@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from streamrec.cli.logs import _Formatter
+from streamrec.cli.common.logs import _Formatter
 from streamrec.errors import StreamrecError
 from streamrec.settings import Settings, load_settings
 from support.importing import SAMPLES

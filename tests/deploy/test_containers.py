@@ -15,9 +15,9 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from streamrec.ports import free_port
+from streamrec.broker.local import LocalBroker
 from streamrec.settings import Settings
-from streamrec.stream.broker import LocalBroker
+from streamrec.system import free_port
 from support.faults import plays, settled
 from support.live import HTTP, Site, WorkerProcess, need
 

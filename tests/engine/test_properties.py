@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamrec.simulation import Service
+from streamrec.demo.simulation import SimulatedService
 from support.bench import DAY, START, Bench
 
 USERS, TRACKS = st.sampled_from("uv"), st.sampled_from("abcd")
@@ -63,7 +63,7 @@ def test_order_batching_and_duplication_change_no_fact(events, rng):
 
 
 def stream(seed):
-    service, rng = Service(listeners=25, seed=seed), random.Random(seed)
+    service, rng = SimulatedService(listeners=25, seed=seed), random.Random(seed)
     events = list(service.tracks)
     for play in service.plays(1200, until=START):
         events.append(play)

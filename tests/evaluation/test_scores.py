@@ -15,9 +15,9 @@ from streamrec.evaluation.examining import Examination
 from streamrec.evaluation.log import Log
 from streamrec.evaluation.results import list_scores
 from streamrec.evaluation.tables import notes
+from streamrec.host.discovery import LoadedPlugins
 from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import Play, Rating, Track
-from streamrec.plugin.discovery import Found
 from streamrec.state.scale import Scale
 
 SCALE = Scale(0.5, 5)
@@ -57,7 +57,7 @@ def log_of(*files):
 
 
 def results_of(events, kind=Latest, names=()):
-    engine = Engine(found=Found({kind.name: kind}))
+    engine = Engine(found=LoadedPlugins({kind.name: kind}))
     examination = Examination(engine, log_of(events), list(names), count=1, most=99, share=1)
     return examination.run([], lambda events: None)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from streamrec.importers.columns import FIELDS, key
-from streamrec.ports import free_port
+from streamrec.system import free_port
 from support.importing import EXPECTED, SAMPLES, decoded, imported, songs_played
 from support.live import run
 

@@ -31,8 +31,10 @@ def record(path, seconds=3, video=False, **tags):
 @pytest.fixture
 def music(tmp_path):
     folder = tmp_path / "music"
-    record(folder / "a.mp3", title="LOW TIDE", artist="Marrow Lane", genre="Folk; Pop", date="2019")
-    record(folder / "b.flac", title="Low Tide", artist="Marrow Lane")
+    record(
+        folder / "a.mp3", title="LOW TIDE", artist="Marrow Executor", genre="Folk; Pop", date="2019"
+    )
+    record(folder / "b.flac", title="Low Tide", artist="Marrow Executor")
     record(folder / "one/01.wav")
     record(folder / "two/01.wav")
     record(folder / "film.mp4", video=True)

@@ -133,7 +133,7 @@ def test_a_user_based_prediction_worked_by_hand(measure, bo, cy):
 def test_item_based_likeness_worked_by_hand(measure, twin, other):
     given = {f"u{r}": {"t": r, "twin": r, "other": 6 - r} for r in (1, 3, 5)}
     bench = rated(**given, ana={"twin": 5, "other": 1}, bo={"other": 3})
-    model = bench.engine.host.guests["cf"].recommender.model
+    model = bench.engine.host.runners["cf"].recommender.model
     history = bench.engine.state.listeners.histories[3]
     asker = Asker(model, Options(similarity=measure, **PLAIN), 3, history, rated_only=True)
     likeness = asker.likeness_of_tracks(0, *asker.audience(0), asker.index)
@@ -185,7 +185,7 @@ def test_a_track_that_was_only_skipped_or_is_now_disliked_leads_to_none_like_it(
 def test_ratings_count_however_many_plays_have_followed():
     bench = two_camps("ratings")
     before = predicted(bench, "ana", "jazz9", forgetting=False)
-    bench.engine.host.guests["cf"].recommender.next_refit = 10**9
+    bench.engine.host.runners["cf"].recommender.next_refit = 10**9
     bench.play("ana", *["other"] * (SPAN + 1))
     assert predicted(bench, "ana", "jazz9", forgetting=False) == approx(before, abs=0.3)
     assert predicted(bench, "ana", "metal9") < 2.6
@@ -223,7 +223,7 @@ def test_a_new_play_counts_at_once_and_the_reason_names_the_shared_track():
 
 def test_a_listener_known_only_by_attributes_gets_what_their_like_play():
     bench = two_camps("plays")
-    city, shoe = bench.engine.host.guests["cf"].recommender.model.listeners.weights
+    city, shoe = bench.engine.host.runners["cf"].recommender.model.listeners.weights
     assert city > 0.8 > 0.2 > shoe
     for user, city, genre in ("eve", "Oslo", "jazz"), ("gus", "Lima", "metal"):
         bench.send({"type": "user", "user": user, "attributes": {"city": city}})
@@ -329,7 +329,7 @@ def test_an_erased_listener_leaves_no_seat_rating_or_attribute(limit):
     bench.play("bo", "a", "b", "c", "d", "e")
     bench.rate("bo", "f", 5)
     bench.send({"type": "user", "user": "bo", "erase": True, "time": bench.clock})
-    model = bench.engine.host.guests["cf"].recommender.model
+    model = bench.engine.host.runners["cf"].recommender.model
     held = (
         model.audiences.seats.data["time"],
         model.listeners.values,
@@ -344,7 +344,7 @@ def test_an_erasure_frees_the_attribute_keys_that_nobody_else_has():
     bench.send({"type": "user", "user": "bo", "erase": True})
     assert b"secret" not in bench.snapshot()
     bench.send({"type": "user", "user": "eve", "attributes": {"age": 30, "city": "Oslo"}})
-    assert bench.engine.host.guests["cf"].recommender.model.listeners.keys[2] == "age"
+    assert bench.engine.host.runners["cf"].recommender.model.listeners.keys[2] == "age"
     assert all(track.startswith("jazz") for track in tracks(bench, "eve"))
 
 
@@ -352,7 +352,7 @@ def test_no_group_is_one_listeners_taste():
     bench = Bench("cf")
     for n, user in enumerate("abcd"):
         bench.play(user, *(f"t{n + k}" for k in range(4)))
-    model = bench.engine.host.guests["cf"].recommender.model
+    model = bench.engine.host.runners["cf"].recommender.model
     directions = model.taste.directions(model.reader().listeners(np.arange(4), 10))
     assert directions.any(axis=1).all()
     assert np.linalg.norm(directions[:, None] - model.taste.centres, axis=2).min() > 0.1
@@ -389,4 +389,4 @@ def test_the_examples_in_the_docs_work(camps):
     requests = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", page, re.S)]
     assert [camps["both"].ask(**request)["status"] for request in requests] == ["ok", "ok"]
     settings = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.S)[1])
-    assert Bench("cf", **settings).engine.host.guests["cf"].config == Sizes()
+    assert Bench("cf", **settings).engine.host.runners["cf"].config == Sizes()

@@ -21,7 +21,7 @@ def bench():
 
 
 def model_of(bench):
-    return bench.engine.host.guests["cf"].recommender.model
+    return bench.engine.host.runners["cf"].recommender.model
 
 
 def matrix_of(stars):

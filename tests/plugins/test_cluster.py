@@ -38,7 +38,7 @@ def catalogue(bench=None, each=40):
 
 
 def model(bench):
-    return bench.engine.host.guests["cluster"].recommender
+    return bench.engine.host.runners["cluster"].recommender
 
 
 def index(bench, track):
@@ -147,10 +147,10 @@ def test_it_looks_past_the_heard_tracks_and_within_filters_and_candidates():
 
 def test_a_new_track_joins_a_cluster_at_once_by_its_tags_artist_or_first_play():
     bench = catalogue()
-    bench.describe("rock0", artist="Marrow Lane")
+    bench.describe("rock0", artist="Marrow Executor")
     refits = model(bench).schedule.refits
     bench.describe("tagged", tags=["folk"])
-    bench.describe("sibling", artist="Marrow Lane")
+    bench.describe("sibling", artist="Marrow Executor")
     bench.play("ana", "jazz0", "played")
     assert model(bench).schedule.refits == refits
     for new, old in ("tagged", "folk0"), ("sibling", "rock0"), ("played", "jazz0"):
@@ -312,7 +312,7 @@ def test_any_stream_gives_sound_answers_and_a_small_tree(seed):
             assert len(set(listed)) == len(listed)
         tree = nodes(model(bench).overview())
         assert len(tree) <= 100 and tree[0]["size"] == np.count_nonzero(model(bench).shelves.homes)
-    assert bench.engine.host.guests["cluster"].errors == 0
+    assert bench.engine.host.runners["cluster"].errors == 0
 
 
 def test_a_taste_that_cancels_out_still_gives_cosines():

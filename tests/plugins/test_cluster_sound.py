@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from streamrec import Sound
+from streamrec.arrays import codec
 from streamrec.messages.analyses import FORMAT, Analysis
-from streamrec.state.sounds import pack
 from streamrec_plugins.cluster import segments
 from streamrec_plugins.cluster.recommender import Cluster
 from support.bench import Bench
@@ -33,7 +33,7 @@ def music(style, seed, seconds=8.0):
 
 def analysed(samples):
     findings = Cluster.analyse(Sound(samples), None)
-    return {} if findings is None else {"cluster": pack(findings)}
+    return {} if findings is None else {"cluster": codec.encode(findings)}
 
 
 @cache
@@ -56,7 +56,7 @@ def library(tagged, styles=STYLES, each=6, **settings):
 
 
 def placing(bench, track):
-    cluster = bench.engine.host.guests["cluster"].recommender
+    cluster = bench.engine.host.runners["cluster"].recommender
     index = bench.engine.state.catalogue.ids.find(track)
     return cluster.genres(index), cluster.cluster_of(index)
 

@@ -11,11 +11,11 @@ import pytest
 import soxr
 
 from streamrec import Sound
+from streamrec.arrays import codec
 from streamrec.audio.decoding import decode
+from streamrec.demo.synthesis import STYLES, compose
 from streamrec.messages.requests import Request
 from streamrec.plugin.sound import RATE
-from streamrec.state.sounds import pack, unpack
-from streamrec.synthesis import STYLES, compose
 from streamrec.testing.sandbox import Sandbox
 from streamrec_plugins.gmm import Gmm, matching
 from support.live import need
@@ -160,7 +160,7 @@ def test_a_new_upload_replaces_the_old_through_a_restart_and_a_rebuild():
 def test_a_search_on_another_thread_outlasts_uploads_and_is_not_repeated(method, monkeypatch):
     box, fields = library(range(6)), {"recommender": "gmm", "options": {"method": method}}
     request, samples = Request("r", clip={"data": b""}, **fields), part(song(2), 5)
-    clip = {"gmm": pack(Gmm.analyse_clip(Sound(samples), None))}
+    clip = {"gmm": codec.encode(Gmm.analyse_clip(Sound(samples), None))}
     searches = box.engine.searches(request, 0, clip)
     for seed in range(6, 18):  # enough to merge every segment that the search holds
         enrol(box, f"t{seed}", seed)
@@ -176,8 +176,8 @@ def test_a_search_on_another_thread_outlasts_uploads_and_is_not_repeated(method,
 
 
 def test_findings_of_another_basis_are_not_used():
-    box, findings = library([1]), unpack(analysis(0).results["gmm"])
-    enrol(box, "t0", 0, results={"gmm": pack(findings | {"version": 0})})
+    box, findings = library([1]), codec.decode(analysis(0).results["gmm"])
+    enrol(box, "t0", 0, results={"gmm": codec.encode(findings | {"version": 0})})
     assert named(box, part(song(0), 5)) is None
 
 

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from streamrec import Sound
-from streamrec.synthesis import compose
+from streamrec.demo.synthesis import compose
 from streamrec_plugins.gmm import basis, matching, mixture, peaks, tones, wavelets
 from streamrec_plugins.gmm.index import Index
 from streamrec_plugins.gmm.sketches import SIZE, Sketches

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from streamrec.simulation import Service
+from streamrec.demo.simulation import SimulatedService
 from streamrec_plugins.mrapp import bayes
 from streamrec_plugins.mrapp.counts import FULL, SLOTS, TIMES, TOTAL
 from streamrec_plugins.mrapp.forecast import LAGS, PRIOR, fit
@@ -26,7 +26,7 @@ def genres(bench, user, **fields):
 
 
 def mrapp_of(bench):
-    return bench.engine.host.guests["mrapp"].recommender
+    return bench.engine.host.runners["mrapp"].recommender
 
 
 def lifts(bench, user, context, *tracks):
@@ -94,7 +94,7 @@ def test_it_offers_a_new_interest_that_cb_never_would(bench):
 
 
 def test_on_a_small_log_the_listeners_own_kinds_lead_and_hits_still_come():
-    bench, service = Bench("cb", "mrapp"), Service(40)
+    bench, service = Bench("cb", "mrapp"), SimulatedService(40)
     bench.send(*service.tracks, *service.plays(1200, START))
     catalogue = bench.engine.state.catalogue
     fits = [

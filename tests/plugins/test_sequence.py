@@ -22,7 +22,7 @@ def first(bench, user=None, **fields):
 
 
 def weights(bench, track, neighbour):
-    rows = bench.engine.host.guests["sequence"].recommender.tracks.rows
+    rows = bench.engine.host.runners["sequence"].recommender.tracks.rows
     pair = map(bench.engine.state.catalogue.ids.find, (track, neighbour))
     at = find_cell(rows.spans, rows.data, *pair)
     return rows.data[at].tolist()[1:] if at >= 0 else None
@@ -43,7 +43,7 @@ def test_rows_hold_what_a_plain_count_gives(bench):
 def test_a_row_is_bounded_and_keeps_its_strongest_neighbour(bench):
     for n in range(1500):
         bench.play(n, "hub", "usual" if n % 5 == 0 else f"rare{n}")
-    assert len(bench.engine.host.guests["sequence"].recommender.tracks.rows[0]) == 512
+    assert len(bench.engine.host.runners["sequence"].recommender.tracks.rows[0]) == 512
     assert first(bench, seeds=["hub"]) == ("usual", "often follows hub")
 
 
@@ -82,7 +82,7 @@ def test_embeddings_learn_the_order_of_ratings(bench):
     for user in range(60):
         for step in range(12):
             bench.rate(user, (user + step) % 30, 4)
-    embeddings = bench.engine.host.guests["sequence"].recommender.embeddings
+    embeddings = bench.engine.host.runners["sequence"].recommender.embeddings
     tracks = bench.engine.state.catalogue.ids.find_known(map(str, range(30)))
     history = bench.engine.state.listeners.histories[0][:8]
     chances, query = np.zeros(30), embeddings.query(history, history[-1]["time"])

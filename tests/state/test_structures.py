@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamrec.arrays.growth import grown
+from streamrec.arrays.ids import Ids
+from streamrec.arrays.kernels import rough_log
+from streamrec.arrays.tally import keys_of, look_up, new_tally, place, top
 from streamrec.errors import StreamrecError
-from streamrec.state import snapshot_format
-from streamrec.state.arrays import grown
+from streamrec.snapshots import format as snapshot_format
+from streamrec.snapshots.format import DamagedSnapshot, read_snapshot, write_snapshot
 from streamrec.state.history import PLAY, ROW
-from streamrec.state.ids import Ids
-from streamrec.state.kernels import rough_log
 from streamrec.state.popularity import CHART_SIZE, MAIN, Popularity
-from streamrec.state.snapshot_format import DamagedSnapshot, read_snapshot, write_snapshot
-from streamrec.state.tally import keys_of, look_up, new_tally, place, top
 
 
 def test_growing_keeps_the_rows_and_zeroes_the_rest():

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
-from streamrec.ports import free_port
+from streamrec.system import free_port
 
 STREAMREC = [sys.executable, "-m", "streamrec"]
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))

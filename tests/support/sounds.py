@@ -3,8 +3,8 @@
 import base64
 import subprocess
 
+from streamrec.demo.synthesis import as_wav
 from streamrec.plugin.sound import RATE
-from streamrec.synthesis import as_wav
 from support.live import need
 
 PICTURE = ["-f", "lavfi", "-i", "color=size=32x32:rate=2", "-shortest"]

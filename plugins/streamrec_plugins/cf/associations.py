@@ -19,7 +19,7 @@ class Associations(Saved):
     def __init__(self) -> None:
         self.rules = np.zeros(0, RULE)
 
-    def fit(self, sample: Matrix, groups: Array) -> "Associations":
+    def fit(self, sample: Matrix, groups: Array) -> Associations:
         """Mine the sample, whose row `i` is in group `groups[i]`."""
         liked = sample.stars > NEUTRAL
         rows, tracks = sample.rows[liked], sample.tracks[liked]

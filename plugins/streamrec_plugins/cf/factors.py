@@ -40,7 +40,7 @@ class Taste(Factors):
     saved = (*Factors.saved, "centres")
     centres: Array = np.zeros((1, 1), np.float32)
 
-    def fit(self, sample: Matrix, groups: int) -> "Taste":
+    def fit(self, sample: Matrix, groups: int) -> Taste:
         from scipy.sparse import csr_array
 
         columns = places_in(self.index, sample.tracks)
@@ -78,7 +78,7 @@ class Filling(Factors):
     The product of a listener's vector and a track's fills a gap in the matrix.
     """
 
-    def fit(self, sample: Matrix, residuals: Array) -> "Filling":
+    def fit(self, sample: Matrix, residuals: Array) -> Filling:
         columns = places_in(self.index, sample.tracks)
         known = columns >= 0
         rows = np.unique(sample.rows[known], return_inverse=True)[1].astype(np.int32)
@@ -87,7 +87,7 @@ class Filling(Factors):
         rows, columns, residuals, weights = (entries[order] for entries in by_listener)
         self.vectors[:] = np.random.default_rng(0).normal(0, 0.3, self.vectors.shape)
         for _ in range(SWEEPS):
-            listeners = _ridge(*by_listener, self.vectors, rows.max(initial=-1) + 1)
+            listeners = _ridge(*by_listener, self.vectors, int(rows.max(initial=-1)) + 1)
             self.vectors = _ridge(columns, rows, residuals, weights, listeners, len(self.tracks))
         return self
 

@@ -18,7 +18,7 @@ class Keywords(Saved):
         self.tracks, self.clusters = np.zeros(0, np.int32), np.zeros(0, np.int64)
         self.index, self.centres = index_of(self.tracks), np.zeros((0, VOCABULARY), np.float32)
 
-    def fit(self, tracks: Array, words: Array, owners: Array, count: int) -> "Keywords":
+    def fit(self, tracks: Array, words: Array, owners: Array, count: int) -> Keywords:
         """Cluster tracks, given what `keywords_of` says of them."""
         distinct, counts = np.unique(words, return_counts=True)
         self.index = index_of(distinct[np.argsort(-counts, kind="stable")[:VOCABULARY]])

@@ -36,7 +36,7 @@ class Matrix(NamedTuple):
     times: Array
     weights: Array  # what forgetting has left, by the time of the row's last event
 
-    def where(self, kept: Array | slice) -> "Matrix":
+    def where(self, kept: Array | slice) -> Matrix:
         return Matrix(self.listeners, *(column[kept] for column in self[1:]))
 
     def means(self, values: Array, shrinkage: float = 1e-9) -> Array:

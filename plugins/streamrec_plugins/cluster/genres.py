@@ -28,12 +28,12 @@ class Ear(Saved):
         self.reach = 1.0  # the squared distance over which a timbre's share falls by e
 
     @classmethod
-    def taught(cls, sounds: Sequence[Array], tags: Sequence[Sequence[int]]) -> "Ear":
+    def taught(cls, sounds: Sequence[Array], tags: Sequence[Sequence[int]]) -> Ear:
         """Learn from uploads' segments and the labels of their tags, of which many have none."""
         ear = cls()
         each = max(MOST_EXAMPLES // len(sounds), 2)
         examples = [sound[:: -(-len(sound) // each)].astype(np.float32) for sound in sounds]
-        pooled = np.concatenate(examples)
+        pooled: Array = np.concatenate(examples)
         ear.mean, ear.spread = pooled.mean(axis=0), pooled.std(axis=0) + 0.01
         ear._learn_genres(list(map(ear._standard, examples)), tags)
         known = set(ear.genres.tolist())

@@ -18,7 +18,7 @@ class Dendrogram(NamedTuple):
     between: Array
 
     @classmethod
-    def of(cls, points: Array) -> "Dendrogram":
+    def of(cls, points: Array) -> Dendrogram:
         from scipy.cluster.hierarchy import linkage
         from scipy.spatial.distance import squareform
 

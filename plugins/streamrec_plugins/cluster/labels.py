@@ -27,7 +27,7 @@ class Links(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, groups: Array, members: Array, weights: Array, count: int) -> "Links":
+    def of(cls, groups: Array, members: Array, weights: Array, count: int) -> Links:
         """Sort links, given in any order, into `count` groups."""
         order = np.argsort(groups, kind="stable")
         starts = np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])

@@ -42,7 +42,7 @@ class Hubs(NamedTuple):
     tracks: Array
 
     @classmethod
-    def none(cls) -> "Hubs":
+    def none(cls) -> Hubs:
         return cls(np.zeros(0, np.int32), np.zeros(0, np.int32))
 
 

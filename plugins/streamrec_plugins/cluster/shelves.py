@@ -43,7 +43,7 @@ class Shelves(Saved):
     @classmethod
     def of(
         cls, rows: Array, plays: Array, newcomers: Array, random: np.random.Generator
-    ) -> "Shelves":
+    ) -> Shelves:
         """Arrange all tracks. The latest `newcomers` of each shelf stay among its arrivals."""
         shelves = cls()
         shelves.grow(len(rows))

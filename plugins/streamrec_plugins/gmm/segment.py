@@ -30,13 +30,13 @@ class Segment(NamedTuple):
     postings: Array
 
     @classmethod
-    def of_upload(cls, upload: int, keys: Array) -> "Segment":
+    def of_upload(cls, upload: int, keys: Array) -> Segment:
         """Index the result of `pair_hashes`."""
         frames = int((keys & 0xFFFFFFFF).max(initial=0))
         return cls._build(np.array([upload]), np.array([(frames // LEAD + 2) * LEAD]), keys + LEAD)
 
     @classmethod
-    def merged(cls, parts: Sequence["Segment"], standing: Array) -> "Segment":
+    def merged(cls, parts: Sequence[Segment], standing: Array) -> Segment:
         """Join the standing uploads of some segments. numpy frees the GIL for all of this."""
         pieces, end = [], 0
         for part in parts:
@@ -82,7 +82,7 @@ class Segment(NamedTuple):
         return hashes
 
     @classmethod
-    def _build(cls, uploads: Array, lengths: Array, keys: Array) -> "Segment":
+    def _build(cls, uploads: Array, lengths: Array, keys: Array) -> Segment:
         keys.sort()
         low_bits = min(max(HASH_BITS - (len(keys) // BUCKET).bit_length(), 0), 32 - PLACE_BITS)
         buckets = np.searchsorted(keys, np.arange(0, (1 << HASH_BITS) + 1, 1 << low_bits) << 32)

@@ -1,0 +1,53 @@
+"""What runs in a pool process: decode once, then let each plugin analyse the sound."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+
+from streamrec.arrays import codec
+from streamrec.audio.decoding import decode
+from streamrec.audio.sources import read_source
+from streamrec.host.discovery import discover
+from streamrec.host.runner import config_of
+from streamrec.messages.values import AudioSource
+from streamrec.plugin.recommender import Config, Recommender
+from streamrec.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_plugins: list[tuple[type[Recommender], Config]] = []
+
+
+def prepare(settings: Settings, niceness: int) -> None:
+    """Set up a new pool process."""
+    # These may go to the whole process group. Dying of one would be blamed on the upload.
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    os.nice(niceness)
+    sys.stdout = sys.stderr  # the parent's standard output is for results
+    _plugins[:] = [
+        (kind, config_of(kind, settings)) for kind in discover(settings).recommenders.values()
+    ]
+
+
+def analyse(source: AudioSource, root: str | None, clip: bool) -> dict[str, bytes]:
+    """Return each plugin's packed findings. A plugin that fails costs only its own."""
+    sound, results = decode(read_source(source, root), clip), {}
+    for kind, config in _plugins:
+        try:
+            findings = (kind.analyse_clip if clip else kind.analyse)(sound, config)
+            if findings is not None:
+                results[kind.name] = codec.encode(findings)
+        except Exception:
+            log.exception("plugin %s could not analyse a sound", kind.name)
+    return results
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)

@@ -1,0 +1,134 @@
+"""`replay`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
+
+from msgspec.structs import replace
+from typer import Option
+
+from streamrec.cli.common import files as reading
+from streamrec.cli.common.logs import start_logging
+from streamrec.cli.common.options import Heard, HeardRule, Json, Plugins
+from streamrec.cli.common.output import plugins_aside, print_json, print_reply
+from streamrec.errors import StreamrecError
+from streamrec.importers.options import Options
+from streamrec.importers.tally import Tally
+from streamrec.messages.decoding import Decoder
+from streamrec.messages.requests import MAX_COUNT, Request
+from streamrec.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from streamrec.engine.engine import Engine
+    from streamrec.importers.records import Placed
+
+STEP = 500  # events between moves of the bar
+
+
+def replay(
+    files: reading.Files,
+    user: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Whose list to show, and the listener in files that name none."
+        ),
+    ] = None,
+    count: Annotated[int, Option(min=1, max=MAX_COUNT, help="How many tracks to show.")] = 10,
+    recommender: Annotated[str, Option(help="See `streamrec plugins`.")] = "blend",
+    heard: Heard = HeardRule.FILL,
+    plugins: Plugins = None,
+    columns: reading.Map = None,
+    timezone: reading.Timezone = None,
+    dates: reading.Dates = None,
+    encoding: reading.Encoding = None,
+    json: Json = False,
+) -> None:
+    """Run files through the engine, with no broker, and show what it recommends.
+
+    Each request in a file of messages gets a line of JSON. If there is none, the listener's
+    recommendations are shown at the end.
+    """
+    settings = load_settings(plugins=plugins)
+    start_logging(settings)
+    options = reading.options_of(user, columns, timezone, dates, encoding, reading.STAND_IN)
+    with plugins_aside() as results:
+        engine, answered, is_log = _replay_files(files, options, settings, results)
+        if answered:
+            return
+        if user is None and not is_log:
+            reading.say("There were no requests. Add --user NAME to see a listener's list.")
+            return
+        request = Request("replay", _listener(engine, user), count, recommender, heard=heard.value)
+        reply = engine.answer(request, time.time())
+    if reply.error:
+        raise StreamrecError(reply.error.message)
+    (print_json if json else print_reply)(reply)
+
+
+def _replay_files(
+    files: list[Path], options: Options, given: Settings, results: BinaryIO
+) -> tuple[Engine, bool, bool]:
+    """Return the engine, whether it answered any request, and whether it read only tables."""
+    from streamrec.engine.engine import Engine
+    from streamrec.importers.records import decoded
+
+    rooted = replace(given, audio_root=given.audio_root or str(files[0].absolute().parent))
+    if list(map(str, files)) == ["-"]:  # answered as they come, so a program can converse
+        engine = Engine(rooted)
+        messages = decoded("standard input", enumerate(sys.stdin.buffer, 1), Decoder[Any]())
+        return engine, _run(engine, messages, Tally(reading.say), results, flush=True), False
+    with reading.gathered(files, options, given) as collection:
+        engine = Engine(rooted)  # which takes seconds, so a bad file is reported first
+        # One root can't serve files in several folders.
+        messages = collection.messages(carry=len(files) > 1 or files[0].is_dir())
+        if is_log := not collection.streams:
+            messages = _with_progress(messages, collection.size)
+        answered = _run(engine, messages, collection.tally, results)
+        if is_log:
+            reading.say(collection.tally.summary("replayed"))
+            if not collection.tally.kept:
+                raise StreamrecError("there was nothing to replay.")
+    return engine, answered, is_log
+
+
+def _run(
+    engine: Engine,
+    messages: Iterator[Placed],
+    tally: Tally,
+    results: BinaryIO,
+    flush: bool = False,
+) -> bool:
+    """Print the reply to each request, and return whether there was any."""
+    from streamrec.audio.replay import with_sound
+    from streamrec.engine.replay import replay
+
+    answered = False
+    for reply in replay(engine, with_sound(messages, engine.settings), time.time(), tally.reject):
+        print_json(reply, results)
+        answered = True
+        if flush:
+            results.flush()
+    return answered
+
+
+def _with_progress(messages: Iterator[Placed], total: int | None) -> Iterator[Placed]:
+    with reading.progress("Learning", total) as advance:
+        for number, message in enumerate(messages, 1):
+            yield message
+            if number % STEP == 0:
+                advance(STEP)
+
+
+def _listener(engine: Engine, user: str | None) -> str | None:
+    """Return whose list to show: `user`, or the only listener that there is."""
+    names = [name for name in engine.state.listeners.ids.names if name]
+    if user in names or not names:
+        return user
+    if len(names) == 1:
+        if user is not None:
+            reading.say(f"The only listener in the files is {names[0]}, so this list is theirs.")
+        return names[0]
+    cause = "there are several listeners" if user is None else f"{user} is not in the files"
+    raise StreamrecError(f"{cause}. Choose one with --user, such as {', '.join(names[:3])}.")

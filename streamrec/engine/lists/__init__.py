@@ -1,0 +1,1 @@
+"""Turning ranked tracks into the list of a reply."""

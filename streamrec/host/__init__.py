@@ -1,0 +1,1 @@
+"""Finding, running, containing and rebuilding plugins."""

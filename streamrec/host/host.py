@@ -1,0 +1,189 @@
+"""All the enabled recommenders."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamrec.arrays import Array
+from streamrec.arrays.saving import Saved
+from streamrec.errors import StreamrecError
+from streamrec.host.discovery import BLEND, LoadedPlugins
+from streamrec.host.runner import PluginRunner, Status
+from streamrec.host.validation import InvalidAnswer, vetted, vetted_rows, vetted_signals
+from streamrec.messages.replies import Match
+from streamrec.plugin.batch import Batch
+from streamrec.plugin.query import Query
+from streamrec.plugin.recommender import Recommender
+from streamrec.plugin.scores import Scores
+from streamrec.settings import Settings
+from streamrec.state.state import State
+
+WAITING_SHARE = 0.2
+
+log = logging.getLogger(__name__)
+
+
+class PluginReport(msgspec.Struct):
+    """One plugin's health, as `streamrec plugins` and `/stats` show it."""
+
+    name: str
+    status: Status
+    summary: str = ""
+    errors: int = 0
+    last_error: str = ""
+
+
+class Host(Saved):
+    """Teaches and asks each recommender on its own, and never lets a plugin's fault through."""
+
+    def __init__(self, found: LoadedPlugins, state: State, settings: Settings, live: bool) -> None:
+        self.state, self.live, self.broken = state, live, found.broken
+        self.runners = {
+            name: PluginRunner(kind, state, settings, live)
+            for name, kind in found.recommenders.items()
+        }
+        self._sizes = 0, 0
+        self._waited = self._busy_until = 0.0
+        if unknown := settings.config.keys() - {*self.runners, *self.broken, *settings.disable}:
+            raise StreamrecError(
+                f"[config.{min(unknown)}] names no plugin; see `streamrec plugins`."
+            )
+        for name, cause in found.broken.items():
+            log.warning("plugin %s was not loaded: %s", name, cause)
+
+    def grow(self) -> None:
+        sizes = len(self.state.catalogue), len(self.state.listeners)
+        if sizes != self._sizes:
+            self._sizes = sizes
+            for runner in self.runners.values():
+                runner.tell(runner.recommender.grow)
+
+    def learn(self, batch: Batch) -> None:
+        for runner in self.runners.values():
+            runner.learn(batch)
+
+    def forget(self, user: str, listener: int, rows: Array) -> None:
+        for runner in self.runners.values():
+            runner.forget(user, listener, rows)
+
+    def has_time_to_spare(self) -> bool:
+        """Return whether plugins may be asked for the ranker's sake.
+
+        Waiting for their threads gets a bounded share of the time, or one slow plugin would set
+        the pace of the whole stream.
+        """
+        if not self.live:
+            return True
+        waited = sum(
+            runner.ask_seconds for runner in self.runners.values() if not runner.kind.inline
+        )
+        now, since, self._waited = time.monotonic(), waited - self._waited, waited
+        self._busy_until = max(self._busy_until, now - 1) + min(since, 1) / WAITING_SHARE
+        return self._busy_until <= now
+
+    def advance(self) -> bool:
+        """Do some pending work, or all of it when not live. Return whether more may wait."""
+        while (worked := sum(g.advance() for g in self.runners.values())) and not self.live:
+            pass
+        return worked > 0
+
+    def recommend(self, name: str, query: Query) -> Scores:
+        """Return a recommender's vetted answer: none if it is off or fails."""
+        if name not in self.runners:
+            return Scores.none()
+        recommender = self.runners[name].recommender
+        scores = self._ask(name, query, lambda: vetted(recommender.recommend(query), query))
+        return Scores.none() if scores is None else scores
+
+    def signals(self, name: str, query: Query, tracks: Array) -> Array:
+        """Return the recommender's own measures of the tracks, or zeros."""
+        shape, measure = (
+            (len(self.runners[name].kind.signals), len(tracks)),
+            query.ask(name).signals,
+        )
+        rows = measure and self._ask(name, query, lambda: vetted_signals(measure(tracks), shape))
+        return np.zeros(shape, np.float32) if rows is None else rows
+
+    def named_signals(self, name: str, query: Query, tracks: Array) -> dict[str, Array]:
+        if name not in self.runners:
+            return {}
+        rows = self.signals(name, query, np.ascontiguousarray(tracks, np.int32))
+        return dict(zip(self.runners[name].kind.signals, rows, strict=True))
+
+    def reason(self, name: str, query: Query, track: int) -> str:
+        explain = query.ask(name).reason
+        reason = explain and self._ask(name, query, lambda: str(explain(track)))
+        return reason or f"chosen by {name}"
+
+    def identify(self, query: Query) -> Match | None:
+        """Return the surest match of the query's clip, by the recommender asked or, for `blend`,
+        by any."""
+
+        def identify(recommender: Recommender) -> Match | None:
+            match = recommender.identify(query)
+            if match and not (query.catalogue.ids.find(match.track) >= 0 <= match.confidence <= 1):
+                raise InvalidAnswer(f"it returned {match!r:.200}")
+            return match
+
+        matches = [
+            self._ask(name, query, partial(identify, runner.recommender))
+            for name, runner in self.runners.items()
+            if runner.implements("identify") and query.request.recommender in (name, BLEND)
+        ]
+        return max(filter(None, matches), key=lambda match: match.confidence, default=None)
+
+    def predict_ratings(self, first: str, query: Query, tracks: Array) -> Array | None:
+        """Return the predictions of recommender `first`, or else of any that makes them."""
+
+        def predict(recommender: Recommender) -> Array | None:
+            ratings = recommender.predict_ratings(query, tracks)
+            return None if ratings is None else vetted_rows(ratings, tracks.shape, "ratings")
+
+        for runner in sorted(self.runners.values(), key=lambda runner: runner.name != first):
+            if runner.implements("predict_ratings"):
+                ratings = self._ask(runner.name, query, partial(predict, runner.recommender))
+                if ratings is not None:
+                    return ratings
+        return None
+
+    def reports(self) -> list[PluginReport]:
+        loaded = [
+            PluginReport(g.name, g.status, _summary(g.kind), g.errors, g.last_error)
+            for g in self.runners.values()
+        ]
+        return loaded + [
+            PluginReport(name, "failed", "", 1, why) for name, why in self.broken.items()
+        ]
+
+    def settle(self) -> None:
+        for runner in self.runners.values():
+            runner.settle()
+
+    def save(self) -> dict[str, Any]:
+        return {name: runner.save() for name, runner in self.runners.items()}
+
+    def load(self, saved: dict[str, Any]) -> None:
+        for name, runner in self.runners.items():
+            runner.start(saved.get(name))
+        self.advance()
+
+    def close(self) -> None:
+        for runner in self.runners.values():
+            runner.executor.close()
+
+    def _ask[T](self, name: str, query: Query, work: Callable[[], T]) -> T | None:
+        runner = self.runners[name]
+        if not runner.kind.inline:
+            return runner.ask(query, work)
+        # Another plugin's thread may use an inline model only while the engine is on this query.
+        with query.lock:
+            return runner.ask(query, work) if query.open else None
+
+
+def _summary(kind: type[Recommender]) -> str:
+    return (kind.__doc__ or "").strip().partition("\n")[0]

@@ -1,0 +1,1 @@
+"""Connections, topics, and reading them without a gap."""

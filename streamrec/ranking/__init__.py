@@ -1,0 +1,1 @@
+"""Pooling the recommenders' tracks, ranking them, and training the ranker."""

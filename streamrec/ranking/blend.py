@@ -1,0 +1,174 @@
+"""`blend`: pool every recommender's tracks, and rank them with what listeners went on to play."""
+
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamrec.arrays import Array
+from streamrec.arrays.kernels import kernel
+from streamrec.arrays.saving import Saved
+from streamrec.arrays.tally import keys_of, new_tally, place
+from streamrec.host.discovery import BLEND, POPULAR
+from streamrec.host.host import Host
+from streamrec.messages.replies import RequestError
+from streamrec.plugin.query import Query
+from streamrec.plugin.recommender import Config
+from streamrec.plugin.scores import Explain, Scores
+from streamrec.ranking import familiarity
+from streamrec.ranking.ranker import Ranker
+
+RANK_PRIOR = 1.0  # the weight of a place in a recommender's list, before any learning
+HALF_RANK = 8  # the place that counts half as much as the first
+
+
+class Options(Config):
+    boost: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e6)]] = {}
+
+
+class Pool(NamedTuple):
+    """Candidate tracks, and a column of signals for each. Its first rows are the ranks."""
+
+    tracks: Array
+    signals: Array
+
+
+class Blend(Saved):
+    saved = ("ranker",)
+
+    def __init__(self, host: Host) -> None:
+        self.host, self.names = host, list(host.runners)
+        priors = {f"{name}: rank": RANK_PRIOR for name in self.names}
+        for name, runner in host.runners.items():
+            priors |= {f"{name}: {signal}": w for signal, w in runner.kind.signals.items()}
+        priors |= {f"{BLEND}: {signal}": w for signal, w in familiarity.SIGNALS.items()}
+        self.ranker = Ranker(priors)
+        # The recommender behind each signal; the core's own count as one more.
+        owners = [*self.names, BLEND]
+        self._owners = np.array([owners.index(name.partition(":")[0]) for name in priors])
+
+    def pool(self, query: Query, muted: frozenset[str] = frozenset()) -> Pool:
+        lists = [(Scores.none() if n in muted else query.ask(n)).tracks for n in self.names]
+        named = Scores.none().tracks if query.candidates is None else query.candidates
+        lengths = np.array([len(tracks) for tracks in lists], np.int64)
+        tracks, ranks = _pool(np.concatenate([*lists, named]), lengths)
+        blocks = [ranks]
+        for name, runner in self.host.runners.items():
+            if rows := len(runner.kind.signals):
+                silent = np.zeros((rows, len(tracks)), np.float32) if name in muted else None
+                blocks.append(self.host.signals(name, query, tracks) if silent is None else silent)
+        return Pool(tracks, np.concatenate([*blocks, familiarity.familiarity(query, tracks)]))
+
+    def rank(self, query: Query) -> tuple[Scores, Explain]:
+        """Return the pool, best first, with each track's chance of being played next."""
+        boost = self._boost(query)
+        tracks, signals = self.pool(query, frozenset(n for n, f in boost.items() if not f))
+        layers = self.ranker.serving
+        scores, active = layers.forward(signals)
+        for name, factor in boost.items():
+            if factor:
+                scores += np.log(factor) * np.sqrt(signals[self.names.index(name)])
+        chances = _chances(query.rules.mask(tracks, scores))
+        order = np.argsort(-chances, kind="stable")
+        typical = signals @ np.full(len(tracks), 1 / max(len(tracks), 1), np.float32)
+
+        def explain(track: int) -> tuple[str, str]:
+            lead = _lead(tracks, track, signals, typical, active, *layers, self._owners)
+            if lead < 0:
+                return POPULAR, "one of the candidates"
+            return self.names[lead], self.host.reason(self.names[lead], query, track)
+
+        return Scores(tracks[order], chances[order]), explain
+
+    def influence(self, groups: Array, real: Array) -> dict[str, float]:
+        """Return each recommender's share in lifting the first track of each group above the rest.
+
+        `groups` is (group, place, signal), and `real` marks the places that hold a track.
+        """
+        layers, lifts = self.ranker.serving, np.zeros(len(self.names) + 1)
+        for group, kept in zip(groups, real, strict=True):
+            signals = group[kept].T
+            slopes = (
+                layers.direct
+                + (layers.out * (layers.forward(signals)[1][:, 0] > 0)) @ layers.hidden
+            )
+            lifts += np.bincount(self._owners, slopes * (signals[:, 0] - signals.mean(axis=1)))
+        lifts = lifts[:-1].clip(min=1e-9)
+        return dict(zip(self.names, (lifts / lifts.sum()).tolist(), strict=True))
+
+    def _boost(self, query: Query) -> dict[str, float]:
+        if not query.request.options:
+            return {}
+        try:
+            boost = msgspec.convert(query.request.options, Options).boost
+        except msgspec.ValidationError as error:
+            raise RequestError("invalid", f"`options` of blend: {error}") from None
+        if unknown := boost.keys() - set(self.names):
+            known = ", ".join(self.names)
+            raise RequestError(
+                "invalid", f"`options.boost` names {min(unknown)!r}, not one of {known}"
+            )
+        return boost
+
+
+@kernel
+def _pool(offered: Array, lengths: Array) -> tuple[Array, Array]:
+    """Return the distinct tracks, and how high each stands in each list: 1 first, 0 absent."""
+    tally = new_tally(len(offered))
+    places = np.empty(len(offered), np.int64)
+    for i, track in enumerate(offered):
+        places[i] = place(tally, track)
+    tracks = keys_of(tally)
+    ranks, start = np.zeros((len(lengths), len(tracks)), np.float32), 0
+    for source, length in enumerate(lengths):
+        for rank in range(length - 1, -1, -1):
+            ranks[source, places[start + rank]] = HALF_RANK / (HALF_RANK + rank)
+        start += length
+    return tracks, ranks
+
+
+@kernel
+def _chances(scores: Array) -> Array:
+    """Return the softmax of the scores. Minus infinity stays as it is."""
+    best, total = -np.inf, 0.0
+    for score in scores:
+        best = max(best, score)
+    for i in range(len(scores)):
+        if scores[i] > -np.inf:
+            scores[i] = np.exp(scores[i] - best)
+            total += scores[i]
+    for i in range(len(scores)):
+        scores[i] /= max(total, 1.0)
+    return scores
+
+
+@kernel
+def _lead(
+    tracks: Array,
+    track: int,
+    signals: Array,
+    typical: Array,
+    active: Array,
+    hidden: Array,
+    direct: Array,
+    _bias: Array,
+    out: Array,
+    owners: Array,
+) -> int:
+    """Return the recommender, of those that offered the track, whose signals lifted it most."""
+    at = 0
+    while tracks[at] != track:
+        at += 1
+    slopes = direct.copy()
+    for unit in range(len(out)):
+        if active[unit, at] > 0:
+            for signal in range(len(slopes)):
+                slopes[signal] += out[unit] * hidden[unit, signal]
+    lifts = np.zeros(owners[len(owners) - 1] + 1)
+    for signal, owner in enumerate(owners):
+        lifts[owner] += slopes[signal] * (signals[signal, at] - typical[signal])
+    lead = -1
+    for source in range(len(lifts) - 1):
+        if signals[source, at] > 0 and (lead < 0 or lifts[source] > lifts[lead]):
+            lead = source
+    return lead

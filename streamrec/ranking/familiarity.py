@@ -1,0 +1,95 @@
+"""The core's own signals for `blend`: how the listener knows each track, and their mood."""
+
+import math
+
+import numpy as np
+
+from streamrec.arrays import Array
+from streamrec.arrays.kernels import kernel, rough_log
+from streamrec.arrays.tally import look_up
+from streamrec.plugin.query import Query
+from streamrec.state.history import is_play
+
+# Each with its weight before the ranker has learned.
+SIGNALS = {
+    "heard": 0.0,
+    "plays": 0.2,
+    "weight": 0.5,
+    "skips": -1.0,
+    "liking": 0.5,
+    "just played": -1.0,
+    "events ago": 0.0,
+    "time ago": 0.0,
+    "in this session": 0.0,
+    "pause": 0.0,
+    "session length": 0.0,
+    "history length": 0.0,
+    "repeat share": 0.0,
+    "last was new": 0.0,
+    "last liking": 0.0,
+    "last was rated": 0.0,
+}
+
+
+def familiarity(query: Query, tracks: Array) -> Array:
+    profile = query.profile
+    return _measure(
+        tracks,
+        query.history,
+        query.time,
+        profile.tally,
+        profile.weights,
+        profile.plays,
+        profile.skips,
+        profile.liking,
+        profile.last_times,
+        profile.events_ago,
+        profile.in_session,
+        profile.repeat_share,
+    )
+
+
+@kernel
+def _log_seconds(seconds: float) -> float:
+    return float(rough_log(1 + min(max(seconds, 0.0), 3e7))) / 6
+
+
+@kernel
+def _measure(
+    tracks: Array,
+    history: Array,
+    time: float,
+    tally: Array,
+    weights: Array,
+    plays: Array,
+    skips: Array,
+    liking: Array,
+    last_times: Array,
+    events_ago: Array,
+    in_session: int,
+    repeat_share: float,
+) -> Array:
+    signals = np.zeros((16, len(tracks)), np.float32)
+    if not len(weights):
+        return signals
+    for i, track in enumerate(tracks):
+        at = look_up(tally, track)
+        if at >= 0:
+            signals[0, i] = 1
+            signals[1, i] = rough_log(1 + plays[at])
+            signals[2, i] = math.copysign(rough_log(1 + abs(weights[at])), weights[at])
+            signals[3, i] = rough_log(1 + skips[at])
+            signals[4, i] = liking[at]
+            signals[5, i] = events_ago[at] == 0
+            signals[6, i] = 2 - rough_log(1 + events_ago[at]) / 4
+            signals[7, i] = 3 - _log_seconds(time - last_times[at])
+            signals[8, i] = events_ago[at] < in_session
+    last = history[len(history) - 1]
+    signals[9] = _log_seconds(time - last["time"]) - 1
+    signals[10] = rough_log(1 + in_session) / 2
+    signals[11] = rough_log(len(history)) / 3 - 1
+    signals[12] = 2 * repeat_share
+    signals[13] = plays[0] <= 1
+    signals[14] = last["liking"] / 1000
+    signals[15] = not is_play(last["kind"])
+    return signals

@@ -1,0 +1,1 @@
+"""The snapshot file, where it is kept, and when it is written."""

@@ -1,1 +1,0 @@
-"""Everything that touches Kafka: topics, feeds, the Faust app, the client and the local broker."""

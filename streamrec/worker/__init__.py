@@ -1,0 +1,1 @@
+"""One worker: the Faust app and its agents, its lifecycle, and HTTP."""
