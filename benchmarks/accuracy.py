@@ -19,7 +19,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from _measuring import Engine, np
+from common.measuring import Engine, np
 
 from streamrec import Play, Rating, Track
 from streamrec.messages.requests import Request

@@ -5,8 +5,8 @@ python benchmarks/answering.py
 
 import json
 
-from _measuring import Engine, feed, timed
-from _streams import Stream
+from common.measuring import Engine, feed, timed
+from common.streams import Stream
 
 from streamrec import Play
 from streamrec.messages.requests import Request

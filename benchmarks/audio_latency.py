@@ -9,9 +9,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from _live import Site, caught_up, local_site, publish
-from _measuring import percentiles, timed
-from _streams import Stream
+from common.live import Site, caught_up, local_site, publish
+from common.measuring import percentiles, timed
+from common.streams import Stream
 from latency import Asker
 
 from streamrec import Client

@@ -19,7 +19,7 @@ from itertools import pairwise
 from typing import Any
 
 import msgspec
-from _live import Site, WorkerProcess, caught_up, local_site, publish
+from common.live import Site, WorkerProcess, caught_up, local_site, publish
 
 from streamrec.broker.local import LocalBroker
 from streamrec.engine.engine import Engine

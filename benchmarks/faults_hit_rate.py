@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from _live import caught_up, local_site, publish
+from common.live import caught_up, local_site, publish
 
 
 def hit_rate(plays: list[dict[str, Any]], asked: int, workers: int) -> dict[str, Any]:

@@ -14,10 +14,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
-from _live import local_site
-from _measuring import WARM_UP, Engine, feed
-from _streams import Stream
 from answering import answer_times
+from common.live import local_site
+from common.measuring import WARM_UP, Engine, feed
+from common.streams import Stream
 from latency import Asker
 
 from streamrec.settings import Settings

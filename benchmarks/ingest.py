@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import psutil
-from _live import Site, WorkerProcess, caught_up, local_site, publish
-from _measuring import WARM_UP
-from _streams import Stream
+from common.live import Site, WorkerProcess, caught_up, local_site, publish
+from common.measuring import WARM_UP
+from common.streams import Stream
 
 SIZE, MEASURED = 100_000, 1_500_000
 PEERS = {"bare": 1_000_000, "quix": 500_000, "faust": 40_000}  # plays that each reads
@@ -49,7 +49,7 @@ def measure() -> dict[str, float]:
         result["streamrec"] = backlog_rate(site, worker, stream.events(MEASURED), total)
         worker.stop()
         for peer, count in PEERS.items():
-            script = Path(__file__).with_name("_readers.py")
+            script = Path(__file__).parent / "common/readers.py"
             command = [
                 sys.executable,
                 "-Wignore",

@@ -13,9 +13,9 @@ from contextlib import closing
 from itertools import islice
 
 import psutil
-from _live import Site, caught_up, local_site, publish, run
-from _measuring import WARM_UP, percentiles, timed
-from _streams import Stream
+from common.live import Site, caught_up, local_site, publish, run
+from common.measuring import WARM_UP, percentiles, timed
+from common.streams import Stream
 from confluent_kafka import Producer
 from ingest import cpu_seconds
 

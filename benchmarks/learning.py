@@ -6,8 +6,8 @@ python benchmarks/learning.py
 import json
 import time
 
-from _measuring import WARM_UP, Engine, feed
-from _streams import Stream
+from common.measuring import WARM_UP, Engine, feed
+from common.streams import Stream
 from river.reco import BiasedMF
 from rtrec.models import SLIM
 

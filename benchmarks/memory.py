@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import psutil
-from _live import caught_up, local_site, publish
+from common.live import caught_up, local_site, publish
 
 STEPS, HISTORY_LIMIT = 10, 100
 START = 1_700_000_000

@@ -10,7 +10,7 @@ from typing import Any
 from streamrec.broker.local import LocalBroker
 from streamrec.system import free_port
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from support.live import Site, WorkerProcess, run, until
 
 __all__ = ["Site", "WorkerProcess", "caught_up", "local_site", "publish", "until"]
