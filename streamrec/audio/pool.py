@@ -16,7 +16,7 @@ from streamrec.settings import Settings
 UPLOAD_SECONDS, CLIP_SECONDS = 1200, 120  # after which a process is taken to hang
 
 
-class Pool:
+class AnalysisPool:
     """Each process takes one job at a time, and starts when it is first needed."""
 
     def __init__(self, settings: Settings, size: int, niceness: int = 0) -> None:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import Any
 
-from streamrec.audio.pool import Pool
+from streamrec.audio.pool import AnalysisPool
 from streamrec.engine.replay import Clipped, Replayed
 from streamrec.messages.decoding import BadMessage
 from streamrec.messages.events import Audio, Event
@@ -21,7 +21,7 @@ def with_sound[Origin](
 ) -> Iterator[tuple[Origin, Replayed]]:
     """Yield the messages, with each upload turned into its analysis and each clip analysed."""
     ahead: deque[tuple[Origin, Any, Future[Any] | None]] = deque()
-    with closing(Pool(settings, min(os.cpu_count() or 1, 8))) as pool:
+    with closing(AnalysisPool(settings, min(os.cpu_count() or 1, 8))) as pool:
         for number, (place, message) in enumerate(messages):
             if isinstance(message, Audio):
                 ahead.append((place, message, pool.analyse_upload(message, (0, 0, number))))

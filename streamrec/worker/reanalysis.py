@@ -10,7 +10,7 @@ import msgspec
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError, KafkaTimeoutError
 
-from streamrec.audio.pool import Pool
+from streamrec.audio.pool import AnalysisPool
 from streamrec.client.publisher import Publisher
 from streamrec.errors import StreamrecError
 from streamrec.kafka.connection import admin_client, new_consumer
@@ -28,7 +28,7 @@ async def reanalysed(settings: Settings, processes: int | None) -> AsyncIterator
 
     Workers add it to what they hold of the same upload, so a run may be stopped or repeated.
     """
-    with closing(Pool(settings, processes or os.cpu_count() or 1, niceness=10)) as pool:
+    with closing(AnalysisPool(settings, processes or os.cpu_count() or 1, niceness=10)) as pool:
         publisher, running = Publisher(settings), deque[asyncio.Task[Analysis]]()
 
         async def redo(record: Record) -> Analysis:

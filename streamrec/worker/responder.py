@@ -11,7 +11,7 @@ from typing import Any
 
 from aiokafka.errors import MessageSizeTooLargeError
 
-from streamrec.audio.pool import Pool
+from streamrec.audio.pool import AnalysisPool
 from streamrec.engine.answer import Clip
 from streamrec.engine.engine import Engine
 from streamrec.kafka.records import Record
@@ -36,7 +36,7 @@ class Responder:
         self, engine: Engine, app: App, meters: Meters, finish: Callable[[Record], None]
     ) -> None:
         self.engine, self.app, self._finish = engine, app, finish
-        self.clips = Pool(engine.settings, 1)  # of its own, so that no clip waits behind uploads
+        self.clips = AnalysisPool(engine.settings, 1)  # so that no clip waits behind uploads
         self._searcher = ThreadPoolExecutor(1, "search")  # so that clips take one core at most
         self.router = Router(engine.settings)
         self._meters = meters

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from streamrec.audio.pool import Pool
+from streamrec.audio.pool import AnalysisPool
 from streamrec.kafka.records import Record
 from streamrec.messages.analyses import FORMAT, Analysis
 from streamrec.messages.decoding import BadMessage, Decoder
@@ -13,7 +13,7 @@ from streamrec.state.state import DAY
 RECORD_OVERHEAD = 1.4  # base64, and some room for the rest
 
 
-async def analyse_record(pool: Pool, record: Record) -> Analysis:
+async def analyse_record(pool: AnalysisPool, record: Record) -> Analysis:
     """Return the analysis of a record of `audio`. A bad one's has an `error`, to be counted."""
     upload = record.timestamp, record.partition, record.offset
     try:

@@ -9,7 +9,7 @@ from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-from streamrec.audio.pool import Pool
+from streamrec.audio.pool import AnalysisPool
 from streamrec.engine.engine import Engine
 from streamrec.engine.warm_up import warm_up
 from streamrec.host.discovery import discover
@@ -55,7 +55,7 @@ class Worker:
         self.learner.on_applied.append(self.responder.wake)
         self.recent_rejections = self.learner.rejections.recent
         self.reply_seconds = self.meters.reply_seconds
-        self.pool = Pool(settings, settings.audio_processes, niceness=10)
+        self.pool = AnalysisPool(settings, settings.audio_processes, niceness=10)
         self.uploads = GroupFeed(settings, AUDIO, batch=1, most_open=self.pool.size + 1)
         self.feed: Feed | None = None
         self._to_learner = self.app.batch_agent("events", self._learn)

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from streamrec.audio import sources
-from streamrec.audio.pool import Pool
+from streamrec.audio.pool import AnalysisPool
 from streamrec.messages.events import Audio
 from streamrec.messages.replies import RequestError
 from streamrec.messages.values import AudioSource
@@ -93,6 +93,6 @@ def test_a_web_root(root, url, monkeypatch):
 
 def test_an_unforeseen_fault_in_a_pool_process_costs_only_that_upload():
     unreadable = Audio("t", AudioSource(uri=5))  # past validation, so it raises a TypeError there
-    with closing(Pool(Settings(audio_root="."), 1)) as pool:
+    with closing(AnalysisPool(Settings(audio_root="."), 1)) as pool:
         analysis = pool.analyse_upload(unreadable, (0, 0, 0)).result()
     assert "could not be read" in analysis.error
