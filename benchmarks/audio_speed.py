@@ -86,7 +86,7 @@ def mix(seconds):
 
 def hour():
     sound, results, spent = analysed = analyse(as_wav(mix(3600)))
-    engine = Engine(found=LoadedPlugins({"gmm": Gmm}))
+    engine = Engine(loaded=LoadedPlugins({"gmm": Gmm}))
     enrol(engine, 0, results["gmm"])
     return {
         "times_real_time": rates([analysed])["all_times_real_time"],
@@ -146,7 +146,7 @@ def list_microseconds(engine):
 
 
 def catalogue():
-    engine = Engine(found=LoadedPlugins({"gmm": Gmm}))
+    engine = Engine(loaded=LoadedPlugins({"gmm": Gmm}))
     engine.apply([Play("ana", f"t{n}", time=200.0 * n) for n in range(200)], 1e9)
     gmm, result = engine.host.runners["gmm"].recommender, {"0_list_us": list_microseconds(engine)}
     real = [results["gmm"] for _, results, _ in music()[:ENROLLED]]

@@ -33,7 +33,7 @@ BATCH = 500
 
 
 def started():
-    engine = Engine(found=LoadedPlugins({"cluster": Cluster}))
+    engine = Engine(loaded=LoadedPlugins({"cluster": Cluster}))
     engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
     return engine, engine.host.runners["cluster"].recommender
 

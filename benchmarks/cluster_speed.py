@@ -51,7 +51,7 @@ class Timed(Cluster):
 
 def stream(tracks, events, tagged_share):
     """Listeners mostly move on to a nearby track. An artist has 12 tracks and one of 300 tags."""
-    random, engine = np.random.default_rng(0), Engine(found=LoadedPlugins({"cluster": Timed}))
+    random, engine = np.random.default_rng(0), Engine(loaded=LoadedPlugins({"cluster": Timed}))
     engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
     cluster = engine.host.runners["cluster"].recommender
     has_tags = random.random(tracks // 12 + 1) < tagged_share
@@ -91,7 +91,7 @@ def stream(tracks, events, tagged_share):
 def request_time(engine, cluster, random):
     state, request, queries = engine.state, Request("r"), []
     for listener in random.integers(len(state.listeners), size=1000).tolist():
-        rules = Rules(request, state, listener, None, bar_heard=True)
+        rules = Rules(request, state, listener, None, exclude_heard=True)
         query = Query(request, state, listener, NOW, {}, rules, engine.host.recommend)
         pool = (len(state.catalogue) * random.random(POOL) ** 3).astype(np.int32)
         queries.append((query, query.profile, pool))

@@ -66,7 +66,7 @@ def undisturbed(messages: list[Message]) -> dict[str, Any]:
             except BadMessage as bad:
                 yield place, bad
 
-    engine = Engine(found=LoadedPlugins())  # no recommender has a say in counts or histories
+    engine = Engine(loaded=LoadedPlugins())  # no recommender has a say in counts or histories
     list(replay(engine, decoded(), time.time(), lambda place, reason: None))
     exports = [msgspec.json.Encoder().encode_lines(engine.export(user)) for user in COMPARED]
     return {name: engine.stats()[name] for name in COUNTS} | {"histories": exports}

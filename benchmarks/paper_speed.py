@@ -54,7 +54,7 @@ def size(saved):
 
 def main():
     found = LoadedPlugins({"cf": Collaborative})
-    engine, times = Engine(found=found), defaultdict(list)
+    engine, times = Engine(loaded=found), defaultdict(list)
     warm_up(engine.settings, found)
     engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
     cf = engine.host.runners["cf"].recommender

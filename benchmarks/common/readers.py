@@ -1,6 +1,6 @@
 """Peers for ingest. Each reads COUNT plays, and prints how many it read per CPU-second.
 
-python benchmarks/_readers.py bare|faust|quix BROKER COUNT FOLDER
+python benchmarks/common/readers.py bare|faust|quix BROKER COUNT FOLDER
 """
 
 import asyncio

@@ -19,7 +19,7 @@ class Ids(Saved):
     def __init__(self) -> None:
         self.names: list[str] = []
         self._indices: dict[str, int] = {}
-        self._met = IdTable()  # a quicker way to those that `add_all` has met
+        self._cache = IdTable()  # of the names that `add_all` has looked up
 
     def __len__(self) -> int:
         return len(self.names)
@@ -42,15 +42,15 @@ class Ids(Saved):
     def add_all(self, names: Sequence[str]) -> Array:
         """Return the indices of many names, as `add` would."""
         keys = digests(names)
-        indices = self._met.get(keys)
+        indices = self._cache.get(keys)
         if len(missed := np.flatnonzero(indices < 0)):
             indices[missed] = [self.add(names[i]) for i in missed.tolist()]
-            self._met.put(keys[missed], indices[missed])
+            self._cache.put(keys[missed], indices[missed])
         return indices
 
     def remove(self, index: int) -> None:
         """Forget a name. Its index is never given out again."""
-        self._met.put(digests([self.names[index]]), np.array([-1], np.int32))
+        self._cache.put(digests([self.names[index]]), np.array([-1], np.int32))
         del self._indices[self.names[index]]
         self.names[index] = ""
 
@@ -58,7 +58,11 @@ class Ids(Saved):
         super().load(state)
         self._indices = dict(zip(self.names, range(len(self.names)), strict=True))
         self._indices.pop("", None)
-        self._met = IdTable()
+        self._cache = IdTable()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.load(state)
 
 
 def folded(text: str) -> str:

@@ -11,21 +11,21 @@ from streamrec.arrays.growth import grown
 from streamrec.arrays.kernels import copy_bytes, kernel, prefetch, prefetch_rows
 from streamrec.arrays.saving import Saved
 
-START, LENGTH, ROOM, _WANTED = range(4)
+START, LENGTH, CAPACITY, _WANTED = range(4)
 _KEY, _END = range(2)
 _READ, _KEPT, _PACKED = range(3)
 _MAIN = main_thread().ident  # a worker's engine runs there, though another thread restores it
 
-# Places swept for each one that is taken. The gaps come to about 1.3 / pace of the lists, so the
-# pace rises by one for every PACE_BYTES: a small array saves time, and a large one memory.
-SLOWEST, FASTEST, PACE_BYTES = 3, 8, 200 << 20
+# The pace is the items compacted for each one allocated. Gaps take about 1.3 / pace of the lists.
+# It rises by one for every PACE_BYTES: a small array saves time, and a large one memory.
+MIN_PACE, MAX_PACE, PACE_BYTES = 3, 8, 200 << 20
 
 
 class Ragged(Saved):
-    """List `k` is `data[spans[k, START]:][:spans[k, LENGTH]]`, with `ROOM` places in all.
+    """List `k` is `data[spans[k, START]:][:spans[k, LENGTH]]`, in a block of `CAPACITY` items.
 
-    A list that outgrows its room moves to the end, and leaves zeros behind. Each move also
-    carries on a sweep that slides the lists together, so no call has to repack the whole.
+    A list that outgrows its block moves to the end, and leaves zeros behind. Each move also
+    advances an incremental compaction, so no call has to repack the whole.
     """
 
     saved = ("spans", "data")
@@ -33,15 +33,15 @@ class Ragged(Saved):
     def __init__(self, dtype: Any) -> None:
         self.spans = np.zeros((0, 4), np.int64)
         self.data: Array = np.zeros(0, dtype)
-        self._survey()
+        self._index_blocks()
 
-    def _survey(self) -> None:
-        keys = np.flatnonzero(self.spans[:, ROOM])
-        ends = self.spans[keys, START] + self.spans[keys, ROOM]
-        # Every room that was given out, in the order of `data`, left ones included.
-        self._rooms = np.stack([keys, ends], axis=1)[np.argsort(ends)]
-        # The rooms that the sweep has read and kept, and where the kept ones end.
-        self._sweep = np.zeros(3, np.int64)
+    def _index_blocks(self) -> None:
+        keys = np.flatnonzero(self.spans[:, CAPACITY])
+        ends = self.spans[keys, START] + self.spans[keys, CAPACITY]
+        # The key and end of every block, in the order of `data`, abandoned ones included.
+        self._blocks = np.stack([keys, ends], axis=1)[np.argsort(ends)]
+        # The blocks that the compaction has read and kept, and where the kept ones end.
+        self._compaction = np.zeros(3, np.int64)
         self._writer = get_ident()
 
     def __len__(self) -> int:
@@ -76,40 +76,44 @@ class Ragged(Saved):
         extra = np.ones(len(keys), np.int64) if extra is None else extra
         needed, moving = _plan(self.spans, keys, extra, spare)
         if needed:
-            end, given = len(self.data), len(self._rooms)
+            end, count = len(self.data), len(self._blocks)
             self.data = grown(self.data, end + needed)
-            self._rooms = grown(self._rooms, given + moving)
-            cells = self._cells(self.data)
-            _move(self.spans, cells, keys, end, self._rooms[given:])
-            pace = min(SLOWEST + cells.nbytes // PACE_BYTES, FASTEST)
-            _slide(self.spans, cells, self._rooms, self._sweep, pace * needed)
-            if self._sweep[_READ] == len(self._rooms):
-                self.data = self.data[: self._sweep[_PACKED]]
-                self._rooms = self._rooms[: self._sweep[_KEPT]]
-                self._sweep[:] = 0
+            self._blocks = grown(self._blocks, count + moving)
+            raw = self._as_bytes(self.data)
+            _move(self.spans, raw, keys, end, self._blocks[count:])
+            pace = min(MIN_PACE + raw.nbytes // PACE_BYTES, MAX_PACE)
+            _compact(self.spans, raw, self._blocks, self._compaction, pace * needed)
+            if self._compaction[_READ] == len(self._blocks):
+                self.data = self.data[: self._compaction[_PACKED]]
+                self._blocks = self._blocks[: self._compaction[_KEPT]]
+                self._compaction[:] = 0
 
     def append(self, keys: Array, values: Array | Sequence[Any]) -> None:
         """Add `values[i]` to list `keys[i]`."""
         self.reserve(keys)
-        self.data[_claim(self.spans, keys)] = values
+        self.data[_extend(self.spans, keys)] = values
 
     def assign(self, keys: Array, lengths: Sequence[int], values: Array | Sequence[Any]) -> None:
         """Replace the lists of distinct `keys` by consecutive stretches of `values`."""
-        _clear(self.spans, self._cells(self.data), keys)
+        _clear(self.spans, self._as_bytes(self.data), keys)
         self.reserve(keys, np.array(lengths, np.int64), spare=0.0)
-        self.data[_claim(self.spans, np.repeat(keys, lengths))] = values
+        self.data[_extend(self.spans, np.repeat(keys, lengths))] = values
 
     def gather(self, keys: Array) -> tuple[Array, Array]:
         """Return the lists of `keys` joined up, and for each item its key's place in `keys`."""
-        cells, owners = _gather(self.spans, self._cells(self.data), keys)
-        return cells.view(self.data.dtype), owners
+        raw, owners = _gather(self.spans, self._as_bytes(self.data), keys)
+        return raw.view(self.data.dtype), owners
 
     def load(self, state: dict[str, Any]) -> None:
         super().load(state)
-        self._survey()
+        self._index_blocks()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._index_blocks()
 
     @staticmethod
-    def _cells(data: Array) -> Array:
+    def _as_bytes(data: Array) -> Array:
         # As rows of bytes, one compiled kernel moves lists of every type.
         return data.view(np.uint8).reshape(len(data), data.itemsize)
 
@@ -124,7 +128,7 @@ def prefetch_lists(spans: Array, data: Array, keys: Array) -> None:
 
 @kernel
 def _plan(spans: Array, keys: Array, extra: Array, spare: float) -> tuple[int, int]:
-    """Set `_WANTED` to the new room of each list that must move. Return their sum and number."""
+    """Set `_WANTED` to each moving list's new capacity. Return their sum and number."""
     prefetch_rows(spans, keys)
     for i in range(len(keys)):
         spans[keys[i], _WANTED] -= extra[i]
@@ -132,63 +136,66 @@ def _plan(spans: Array, keys: Array, extra: Array, spare: float) -> tuple[int, i
     for key in keys:
         if spans[key, _WANTED] < 0:
             length = spans[key, LENGTH] - spans[key, _WANTED]
-            room = length + int(spare * (length + 8)) if length > spans[key, ROOM] else 0
-            spans[key, _WANTED] = room
-            needed += room
-            moving += room > 0
+            capacity = length + int(spare * (length + 8)) if length > spans[key, CAPACITY] else 0
+            spans[key, _WANTED] = capacity
+            needed += capacity
+            moving += capacity > 0
     return needed, moving
 
 
 @kernel
-def _relocate(span: Array, cells: Array, to: int) -> None:
+def _relocate(span: Array, raw: Array, to: int) -> None:
     """Move a list, and wipe its old place: or erased listeners would linger in the gaps."""
     start, length = span[START], span[LENGTH]
-    copy_bytes(cells[start : start + length], cells[to : to + length])
-    left = cells[start if to > start else max(start, to + length) : start + length].ravel()
+    copy_bytes(raw[start : start + length], raw[to : to + length])
+    left = raw[start if to > start else max(start, to + length) : start + length].ravel()
     for i in range(len(left)):
         left[i] = 0
     span[START] = to
 
 
 @kernel
-def _move(spans: Array, cells: Array, keys: Array, end: int, rooms: Array) -> None:
+def _move(spans: Array, raw: Array, keys: Array, end: int, blocks: Array) -> None:
     moved = 0
     for key in keys:
-        room = spans[key, _WANTED]
-        if room:
-            _relocate(spans[key], cells, end)
-            spans[key, ROOM], spans[key, _WANTED] = room, 0
-            end += room
-            rooms[moved, _KEY], rooms[moved, _END] = key, end
+        capacity = spans[key, _WANTED]
+        if capacity:
+            _relocate(spans[key], raw, end)
+            spans[key, CAPACITY], spans[key, _WANTED] = capacity, 0
+            end += capacity
+            blocks[moved, _KEY], blocks[moved, _END] = key, end
             moved += 1
 
 
 @kernel
-def _slide(spans: Array, cells: Array, rooms: Array, sweep: Array, places: int) -> None:
-    """Carry the sweep on over this many places of rooms that are in use."""
-    while places > 0 and sweep[_READ] < len(rooms):
-        prefetch(spans, rooms[min(sweep[_READ] + 8, len(rooms) - 1), _KEY])
-        key, end = rooms[sweep[_READ], _KEY], rooms[sweep[_READ], _END]
+def _compact(spans: Array, raw: Array, blocks: Array, compaction: Array, places: int) -> None:
+    """Advance the compaction by this many items of blocks that are in use."""
+    while places > 0 and compaction[_READ] < len(blocks):
+        prefetch(spans, blocks[min(compaction[_READ] + 8, len(blocks) - 1), _KEY])
+        key, end = blocks[compaction[_READ], _KEY], blocks[compaction[_READ], _END]
         span = spans[key]
-        sweep[_READ] += 1
-        if span[START] + span[ROOM] == end:
-            if span[START] > sweep[_PACKED]:
-                _relocate(span, cells, sweep[_PACKED])
-            sweep[_PACKED] += span[ROOM]
-            rooms[sweep[_KEPT], _KEY], rooms[sweep[_KEPT], _END] = key, sweep[_PACKED]
-            sweep[_KEPT] += 1
-            places -= span[ROOM]
+        compaction[_READ] += 1
+        if span[START] + span[CAPACITY] == end:
+            if span[START] > compaction[_PACKED]:
+                _relocate(span, raw, compaction[_PACKED])
+            compaction[_PACKED] += span[CAPACITY]
+            blocks[compaction[_KEPT], _KEY], blocks[compaction[_KEPT], _END] = (
+                key,
+                compaction[_PACKED],
+            )
+            compaction[_KEPT] += 1
+            places -= span[CAPACITY]
 
 
 @kernel
-def _clear(spans: Array, cells: Array, keys: Array) -> None:
+def _clear(spans: Array, raw: Array, keys: Array) -> None:
     for key in keys:
-        cells[spans[key, START] : spans[key, START] + spans[key, LENGTH]] = 0
+        raw[spans[key, START] : spans[key, START] + spans[key, LENGTH]] = 0
         spans[key, LENGTH] = 0
 
 
 @kernel
-def _claim(spans: Array, keys: Array) -> Array:
+def _extend(spans: Array, keys: Array) -> Array:
     places = np.empty(len(keys), np.int64)
     for i, key in enumerate(keys):
         places[i] = spans[key, START] + spans[key, LENGTH]
@@ -197,15 +204,15 @@ def _claim(spans: Array, keys: Array) -> Array:
 
 
 @kernel
-def _gather(spans: Array, cells: Array, keys: Array) -> tuple[Array, Array]:
+def _gather(spans: Array, raw: Array, keys: Array) -> tuple[Array, Array]:
     total = 0
     for key in keys:
         total += spans[key, LENGTH]
-    joined, owners = np.zeros((total, cells.shape[1]), np.uint8), np.empty(total, np.int64)
+    joined, owners = np.zeros((total, raw.shape[1]), np.uint8), np.empty(total, np.int64)
     end = 0
     for i, key in enumerate(keys):
         start, length = spans[key, START], spans[key, LENGTH]
-        copy_bytes(cells[start : start + length], joined[end : end + length])
+        copy_bytes(raw[start : start + length], joined[end : end + length])
         owners[end : end + length] = i
         end += length
     return joined.ravel(), owners

@@ -1,7 +1,7 @@
 """Small tools for kernels that score a few tracks out of millions.
 
-A tally numbers the keys it meets 0, 1, 2..., so that their sums fit in a short array that
-stays in the cache:
+A tally is a small hash table that numbers its keys 0, 1, 2..., so that their sums fit in a short
+array that stays in the cache:
 
     tally = new_tally(1000)
     sums = np.zeros(1000)
@@ -14,7 +14,7 @@ import numpy as np
 from streamrec.arrays import Array
 from streamrec.arrays.kernels import kernel, rough_log
 
-_SPREAD = 2654435761  # Knuth's multiplier
+_HASH_FACTOR = 2654435761  # Knuth's multiplier
 
 # One int32 array holds it all: the count, the mask, the hash slots, then the keys.
 _COUNT, _MASK, _SLOTS = 0, 1, 2
@@ -35,7 +35,7 @@ def new_tally(most: int) -> Array:
 def _slot(tally: Array, key: int) -> np.uint64:
     # Unsigned indices spare numba its check for negative ones, in the hottest loop there is.
     mask = tally[_MASK]
-    slot = (key * _SPREAD >> 12) & mask
+    slot = (key * _HASH_FACTOR >> 12) & mask
     while True:
         number = tally[np.uint64(_SLOTS + slot)]
         if not number or tally[np.uint64(_SLOTS + mask + number)] == key:
@@ -73,7 +73,7 @@ def top(values: Array, count: int) -> Array:
 
     NaN and minus infinity are never chosen.
     """
-    places, kept = _survivors(values, np.int64(count))  # or each constant is compiled anew
+    places, kept = _quickselect(values, np.int64(count))  # or each constant is compiled anew
     order = np.empty(min(len(kept), count), np.int64)
     ties = np.zeros(len(kept), np.int64)  # how many of each rank have come so far
     for i, value in enumerate(kept):  # counting vectorises, where a sort would mispredict
@@ -88,7 +88,7 @@ def top(values: Array, count: int) -> Array:
 
 
 @kernel
-def _survivors(values: Array, count: np.int64) -> tuple[Array, Array]:
+def _quickselect(values: Array, count: np.int64) -> tuple[Array, Array]:
     """Return the places and values of the best `count` and a few more, in their first order."""
     places, kept, size = np.empty(len(values) + 1, np.int64), np.empty(len(values) + 1), 0
     for i in range(len(values)):

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from streamrec.audio.pool import AnalysisPool
-from streamrec.engine.replay import Clipped, Replayed
+from streamrec.engine.replay import ClipRequest, Replayed
 from streamrec.messages.decoding import BadMessage
 from streamrec.messages.events import Audio, Event
 from streamrec.messages.replies import RequestError
@@ -46,6 +46,6 @@ def _finished[Origin](
         analysis = job.result()
         return place, BadMessage(analysis.error) if analysis.error else analysis
     try:
-        return place, Clipped(message, job.result())
+        return place, ClipRequest(message, job.result())
     except RequestError as error:
         return place, error.reply(message.id, message.user)

@@ -12,7 +12,7 @@ from streamrec.cli.common.options import Broker, Json, Listener, Prefix, check_l
 from streamrec.cli.common.output import plain, print_json
 from streamrec.errors import StreamrecError
 from streamrec.messages.events import User
-from streamrec.messages.replies import ProfileSummary
+from streamrec.messages.replies import NOT_REFLECTED, ProfileSummary
 from streamrec.settings import Settings, load_settings
 
 CAVEATS = (
@@ -60,7 +60,7 @@ async def _erase(settings: Settings, user: str, erasure: str, seconds: int) -> P
             reply = await client.recommend(
                 user, profile=True, after=[erasure], wait_ms=waiting, timeout_ms=waiting
             )
-    if not reply or not reply.profile or any(n.startswith("`after`") for n in reply.notes):
+    if not reply or not reply.profile or any(n.startswith(NOT_REFLECTED) for n in reply.notes):
         raise StreamrecError(
             "the erasure is in Kafka, but no worker has confirmed it. "
             "It takes effect when one reads it; run this again then for a receipt."

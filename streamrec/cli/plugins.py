@@ -4,7 +4,7 @@ import msgspec
 
 from streamrec.cli.common.options import HttpPort, Json, Plugins, WorkerUrl
 from streamrec.cli.common.output import plugins_aside, print_json, print_table
-from streamrec.cli.common.worker_http import Absent, get
+from streamrec.cli.common.worker_http import WorkerUnavailable, get
 from streamrec.settings import Settings, load_settings
 
 
@@ -25,7 +25,7 @@ def _of_worker(settings: Settings, url: str | None) -> list[dict[str, object]] |
     try:
         with get(settings, url, "/stats") as response:
             return list(msgspec.json.decode(response.read())["plugins"])
-    except Absent:
+    except WorkerUnavailable:
         if url:
             raise
     except msgspec.DecodeError, KeyError, TypeError:  # another program has the port

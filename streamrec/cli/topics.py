@@ -20,7 +20,7 @@ def topics(
     """Print the topics, their settings and the ACLs to ask a Kafka team for."""
     import asyncio
 
-    from streamrec.kafka.acls import rights
+    from streamrec.kafka.acls import acls
     from streamrec.kafka.topics import TOPICS, topic_config
 
     settings = load_settings(broker=broker, prefix=prefix)
@@ -29,10 +29,10 @@ def topics(
         asyncio.run(_create(settings))
         print(f"all {len(TOPICS)} topics exist on {settings.broker}", file=sys.stderr)
     configs = {settings.prefix + name: topic_config(name, settings) for name in TOPICS}
-    count, acls = settings.partitions, rights(settings.prefix)
+    count, rules = settings.partitions, acls(settings.prefix)
     if json:
         listed = [{"name": n, "partitions": count, "config": c} for n, c in configs.items()]
-        print_json({"topics": listed, "acls": acls})
+        print_json({"topics": listed, "acls": rules})
         return
     print_table(
         ("Topic", "Partitions", "Settings"),
@@ -42,7 +42,7 @@ def topics(
         ("For", "Resource", "Pattern", "Names", "Allow"),
         [
             (a.principal, a.resource, a.pattern, " ".join(a.names), ", ".join(a.operations))
-            for a in acls
+            for a in rules
         ],
     )
 

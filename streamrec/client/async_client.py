@@ -27,7 +27,7 @@ Events = Event | Mapping[str, Any] | Iterable[Event | Mapping[str, Any]]
 
 CHECK_SECONDS = 1.0  # between looks at the workers' group, while a reply is late
 EMPTY_CHECKS = 3  # in a row, so that a worker that is just joining isn't missed
-CLIP_SECONDS = 60  # more patience: a clip is decoded and analysed first
+CLIP_SECONDS = 60  # added to the timeout: a clip is decoded and analysed first
 
 
 class RequestFields(TypedDict, total=False):
@@ -81,7 +81,7 @@ class AsyncClient:
         self._inbox: Inbox | None = None
         self._reading = AsyncExitStack()
         self._opening, self._checking = asyncio.Lock(), asyncio.Lock()
-        self._checked, self._unattended = -CHECK_SECONDS, False
+        self._checked, self._no_workers = -CHECK_SECONDS, False
 
     async def __aenter__(self) -> Self:
         async with admin_client(self.settings):  # so that a wrong address is named at once
@@ -173,24 +173,24 @@ class AsyncClient:
     async def _wait_for(self, reply: asyncio.Future[Reply]) -> Reply:
         empty_checks = 0
         while not (await asyncio.wait([reply], timeout=CHECK_SECONDS))[0]:
-            empty_checks = empty_checks + 1 if await self._is_unattended() else 0
+            empty_checks = empty_checks + 1 if await self._has_no_workers() else 0
             if empty_checks >= EMPTY_CHECKS and not reply.done():
                 raise self._no_worker()
         return reply.result()
 
-    async def _is_unattended(self) -> bool:
+    async def _has_no_workers(self) -> bool:
         """Return whether the workers' group is surely empty. A busy worker stays in it."""
         async with self._checking:
             if time.monotonic() - self._checked > CHECK_SECONDS / 2:
-                self._unattended = False
+                self._no_workers = False
                 with suppress(KafkaError, StreamrecError):
                     async with admin_client(self.settings) as admin:
                         name = self.settings.prefix + REQUESTS
                         (response,) = await admin.describe_consumer_groups([name])
                     error, _, state, *_ = response.groups[0]
-                    self._unattended = not error and state in ("Empty", "Dead")
+                    self._no_workers = not error and state in ("Empty", "Dead")
                 self._checked = time.monotonic()
-            return self._unattended
+            return self._no_workers
 
     def _no_worker(self) -> NoReply:
         return NoReply(

@@ -21,15 +21,15 @@ from streamrec.messages.events import Audio, Event, Track
 from streamrec.messages.requests import Request
 from streamrec.settings import Settings
 
-Record = tuple[str, bytes, bytes]  # the topic without its prefix, the key and the value
+EncodedEvent = tuple[str, bytes, bytes]  # the topic without its prefix, the key and the value
 
 BATCH_BYTES = 256 << 10
 KAFKA_LIMIT = 1 << 20  # on topics that don't raise it
 FRAMING = 100  # bytes of a record's and its batch's headers, which count against a limit
-FEW = 100  # records: up to here, they share batches with those of other callers
-WINDOW = 10_000  # records on their way at once
+MAX_SHARED_BATCH = 100  # records: up to here, they share batches with those of other callers
+MAX_IN_FLIGHT = 10_000  # records
 ACK_SECONDS, STOP_SECONDS = 30.0, 2.0
-LISTENS, SITUATIONS = ("plays", "ratings"), ("contexts", "users")
+LISTENS, LISTENER_UPDATES = ("plays", "ratings"), ("contexts", "users")
 
 _decoder = Decoder[Event | Request]()
 _OF_TRACKS = (Track, Audio)
@@ -40,7 +40,7 @@ class TooLarge(StreamrecError):
     """A record is over its topic's size limit."""
 
 
-def record_of(event: Event, value: bytes | None = None) -> Record:
+def record_of(event: Event, value: bytes | None = None) -> EncodedEvent:
     """Return an event's record, keyed by user or else by track. `value` is its JSON, if at hand."""
     key = event.track if isinstance(event, _OF_TRACKS) else event.user
     return events.TOPICS[type(event)], key.encode(), value or _encode(event)
@@ -54,9 +54,9 @@ def decode_event(value: bytes) -> Event:
     return message
 
 
-def records_of(messages: Iterable[Event | Mapping[str, Any]]) -> list[Record]:
+def records_of(messages: Iterable[Event | Mapping[str, Any]]) -> list[EncodedEvent]:
     """Return the records of structs, and of dicts, which are checked first."""
-    records, topics = list[Record](), events.TOPICS
+    records, topics = list[EncodedEvent](), events.TOPICS
     for message in messages:
         try:
             value = _encode(message)
@@ -69,7 +69,7 @@ def records_of(messages: Iterable[Event | Mapping[str, Any]]) -> list[Record]:
     return records
 
 
-def check_size(record: Record, settings: Settings) -> None:
+def check_size(record: EncodedEvent, settings: Settings) -> None:
     topic, key, value = record
     large = TOPICS[topic].large
     limit = settings.max_record_bytes if large else KAFKA_LIMIT
@@ -88,9 +88,9 @@ class Publisher:
         self.settings = settings
         self._producer: Any = None
         self._topics: set[str] = set()
-        self._connecting, self._one_large = asyncio.Lock(), asyncio.Lock()
+        self._connecting, self._large_send = asyncio.Lock(), asyncio.Lock()
 
-    async def send(self, records: Sequence[Record]) -> None:
+    async def send(self, records: Sequence[EncodedEvent]) -> None:
         """Return once Kafka has them all. If any is too large, none is sent."""
         for record in records:
             if len(record[2]) > BATCH_BYTES:
@@ -108,9 +108,13 @@ class Publisher:
             with suppress(TimeoutError):  # or its retries would go on, and connect again
                 await asyncio.wait_for(compat.stop_retrying(producer), STOP_SECONDS)
 
-    async def _send(self, producer: Any, topic: str, records: list[Record]) -> None:
+    async def _send(self, producer: Any, topic: str, records: list[EncodedEvent]) -> None:
         count = len(await producer.partitions_for(topic))
-        batches, sent, few = defaultdict[int, Any](producer.create_batch), [], len(records) <= FEW
+        batches, sent, is_small = (
+            defaultdict[int, Any](producer.create_batch),
+            [],
+            len(records) <= MAX_SHARED_BATCH,
+        )
 
         async def flush(partition: int) -> None:
             if partition in batches:
@@ -122,9 +126,9 @@ class Publisher:
             if len(value) > BATCH_BYTES:
                 await flush(partition)
                 # Several in one produce request would pass the broker's limit on those.
-                async with self._one_large:
+                async with self._large_send:
                     await _acknowledged([await producer.send(topic, value, key, partition)])
-            elif few:
+            elif is_small:
                 sent.append(await producer.send(topic, value, key, partition))
             else:
                 while batches[partition].append(timestamp=None, key=key, value=value) is None:
@@ -182,17 +186,17 @@ async def _acknowledged(sent: list[asyncio.Future[Any]]) -> None:
         raise KafkaTimeoutError from None
 
 
-def _in_order(records: Iterable[Record]) -> Iterator[tuple[str, list[Record]]]:
+def _in_order(records: Iterable[EncodedEvent]) -> Iterator[tuple[str, list[EncodedEvent]]]:
     """Yield runs of one topic each, few and long.
 
     Kafka keeps no order between topics, yet a context or an erasure must take effect between the
     listener's plays around it. So those go before plays, and after earlier ones of that listener.
     """
-    runs: defaultdict[str, list[Record]] = defaultdict(list)
+    runs: defaultdict[str, list[EncodedEvent]] = defaultdict(list)
     listened: set[bytes] = set()
     for number, record in enumerate(records):
         topic, key, _ = record
-        if number % WINDOW == 0 or (topic in SITUATIONS and key in listened):
+        if number % MAX_IN_FLIGHT == 0 or (topic in LISTENER_UPDATES and key in listened):
             yield from sorted(runs.items(), key=lambda run: run[0] in LISTENS)
             runs, listened = defaultdict(list), set()
         if topic in LISTENS:

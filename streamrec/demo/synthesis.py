@@ -1,4 +1,4 @@
-"""Seeded synthetic music, for the demo, the tests and fitting `gmm`'s bases."""
+"""Seeded synthetic music, for the demo, the tests and fitting audio models."""
 
 import io
 import wave

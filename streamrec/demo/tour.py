@@ -147,7 +147,7 @@ class Tour:
                         if (await stats.json())["events"][kind] >= count:
                             return
                 await asyncio.sleep(0.1)
-        raise StreamrecError("the demo's worker stopped; its last words are above.")
+        raise StreamrecError("the demo's worker stopped; its log is above.")
 
 
 def say(text: str) -> None:

@@ -16,7 +16,7 @@ from streamrec.state.scale import Scale
 from streamrec.state.state import DAY, State
 
 PLAYED, RATED, OTHER = range(3)
-_SORTS: dict[type, int] = {Play: PLAYED, Rating: RATED}
+_TYPES: dict[type, int] = {Play: PLAYED, Rating: RATED}
 
 
 class Refusal(NamedTuple):
@@ -27,11 +27,11 @@ class Refusal(NamedTuple):
 
 
 @dataclass(slots=True)
-class Arrivals:
-    """Events with their sort and time. `offsets` is NaN where the time names no UTC offset."""
+class TimedEvents:
+    """Events with their types and times. `offsets` is NaN where the time names no UTC offset."""
 
     events: Sequence[Any]
-    sorts: Array
+    types: Array
     times: Array
     dated: Array
     offsets: Array
@@ -39,34 +39,34 @@ class Arrivals:
     def __len__(self) -> int:
         return len(self.events)
 
-    def part(self, start: int, end: int) -> Arrivals:
-        columns = self.sorts, self.times, self.dated, self.offsets
-        return Arrivals(self.events[start:end], *(column[start:end] for column in columns))
+    def part(self, start: int, end: int) -> TimedEvents:
+        columns = self.types, self.times, self.dated, self.offsets
+        return TimedEvents(self.events[start:end], *(column[start:end] for column in columns))
 
-    def where(self, kept: Array) -> Arrivals:
+    def where(self, kept: Array) -> TimedEvents:
         if kept.all():
             return self
         events = [self.events[i] for i in np.flatnonzero(kept).tolist()]
-        return Arrivals(
-            events, *(c[kept] for c in (self.sorts, self.times, self.dated, self.offsets))
+        return TimedEvents(
+            events, *(c[kept] for c in (self.types, self.times, self.dated, self.offsets))
         )
 
 
-def check(
+def validate(
     events: Sequence[BaseEvent], received: Array, latest: float | None, scale: Scale
-) -> tuple[Arrivals, list[Refusal]]:
-    """Time the events and refuse the impossible ones.
+) -> tuple[TimedEvents, list[Refusal]]:
+    """Give each event its time, and refuse the impossible ones.
 
     An event without a time gets its `received` time or, given `latest`, the latest so far.
     """
-    sorts = np.array([_SORTS.get(kind, OTHER) for kind in map(type, events)], np.int8)
+    types = np.array([_TYPES.get(kind, OTHER) for kind in map(type, events)], np.int8)
     times, offsets = _stated_times(events)
     refusals = {
-        i: f"`time` {_spelt(times[i])} is more than a day ahead of {_spelt(received[i])}"
+        i: f"`time` {_formatted(times[i])} is more than a day ahead of {_formatted(received[i])}"
         for i in np.flatnonzero(times > received + DAY).tolist()
     }
     refusals |= dict.fromkeys(np.flatnonzero(times < 0).tolist(), "`time` is before 1970")
-    for i in np.flatnonzero(sorts == RATED).tolist():
+    for i in np.flatnonzero(types == RATED).tolist():
         rating = getattr(events[i], "rating", None)
         if rating is not None and not scale.low <= rating <= scale.high:
             refusals[i] = f"`rating` {rating:g} is off the scale of {scale.low:g} to {scale.high:g}"
@@ -75,11 +75,11 @@ def check(
     dated = ~np.isnan(times)
     if latest is not None:
         received = np.maximum.accumulate(np.where(dated & valid, times, 0.0)).clip(min=latest)
-    arrivals = Arrivals(events, sorts, np.where(dated, times, received), dated, offsets)
-    return arrivals.where(valid), [Refusal(*refusal) for refusal in sorted(refusals.items())]
+    timed = TimedEvents(events, types, np.where(dated, times, received), dated, offsets)
+    return timed.where(valid), [Refusal(*refusal) for refusal in sorted(refusals.items())]
 
 
-def history_rows(listens: Arrivals, listeners: Array, state: State) -> Array:
+def history_rows(listens: TimedEvents, listeners: Array, state: State) -> Array:
     """Return plays and ratings as history rows, numbering new tracks and contexts."""
     events = listens.events
     rows = np.empty(len(events), ROW)
@@ -89,7 +89,7 @@ def history_rows(listens: Arrivals, listeners: Array, state: State) -> Array:
     skipped = np.array([event.skipped for event in events], np.bool_)
     rows["kind"] = np.where(skipped, SKIP, PLAY)
     rows["liking"] = np.where(skipped, SKIP_LIKING, FULL_LIKING)
-    if len(rated := np.flatnonzero(listens.sorts == RATED)):
+    if len(rated := np.flatnonzero(listens.types == RATED)):
         ratings = np.array([_rating(events[i], state.scale) for i in rated.tolist()])
         cleared = np.isnan(ratings)
         rows["amount"][rated] = ratings
@@ -98,7 +98,7 @@ def history_rows(listens: Arrivals, listeners: Array, state: State) -> Array:
     contexts, offsets = [event.context for event in events], listens.offsets
     if details := state.listeners.details:
         offsets = offsets.copy()
-        for i in np.flatnonzero(state.listeners.situated[listeners]).tolist():
+        for i in np.flatnonzero(state.listeners.has_context[listeners]).tolist():
             known, time = details[int(listeners[i])], float(listens.times[i])
             if known.context:
                 contexts[i] = known.context_at(time) | (contexts[i] or {})
@@ -127,6 +127,6 @@ def _rating(event: Rating, scale: Scale) -> float:
     return np.nan if event.rating is None else event.rating
 
 
-def _spelt(time: float) -> str:
+def _formatted(time: float) -> str:
     in_range = time < 253_402_300_800  # the year 10000
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%dT%H:%M:%SZ}" if in_range else f"{time:g}"

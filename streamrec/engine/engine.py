@@ -9,7 +9,7 @@ import numpy as np
 
 from streamrec.arrays import Array
 from streamrec.arrays.saving import Saved
-from streamrec.engine.answer import Answering, Clip
+from streamrec.engine.answer import Answerer, Clip
 from streamrec.engine.columns import Refusal
 from streamrec.engine.export import export
 from streamrec.engine.ingest import Ingest
@@ -18,7 +18,7 @@ from streamrec.host.discovery import LoadedPlugins, discover
 from streamrec.host.host import Host
 from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import Event
-from streamrec.messages.replies import Reply, RequestError
+from streamrec.messages.replies import NOT_REFLECTED, Reply, RequestError
 from streamrec.messages.requests import Request
 from streamrec.ranking.blend import Blend
 from streamrec.ranking.training import Trainer
@@ -42,15 +42,15 @@ class Engine(Saved):
         settings: Settings | None = None,
         *,
         live: bool = False,
-        found: LoadedPlugins | None = None,
+        loaded: LoadedPlugins | None = None,
     ) -> None:
         self.settings, self.live = settings or Settings(), live
         self.state = State(self.settings)
-        self.host = Host(found or discover(self.settings), self.state, self.settings, live)
+        self.host = Host(loaded or discover(self.settings), self.state, self.settings, live)
         self.blend = Blend(self.host)
         self.trainer = Trainer(self.state, self.host, self.blend, Rules)
         self.ingest = Ingest(self.state, self.host, self.trainer)
-        self._answering = Answering(self.state, self.host, self.blend)
+        self.answerer = Answerer(self.state, self.host, self.blend)
 
     def apply(self, events: Sequence[Event | Analysis], received: float | Array) -> list[Refusal]:
         """Learn from events that arrived at these times, and return those that were refused."""
@@ -70,7 +70,7 @@ class Engine(Saved):
         It changes nothing, and never raises. It does any of the `searches` not in `searched`.
         """
         try:
-            reply = self._answering.answer(request, self._now(received), clip, searched)
+            reply = self.answerer.answer(request, self._now(received), clip, searched)
         except RequestError as error:
             return error.reply(request.id, request.user)
         except Exception as error:
@@ -79,7 +79,7 @@ class Engine(Saved):
             return failure.reply(request.id, request.user)
         if missing := self.awaited(request):
             reply.status = "degraded"
-            reply.notes.insert(0, f"`after`: not yet reflected: {', '.join(missing[:5])}")
+            reply.notes.insert(0, f"{NOT_REFLECTED}: {', '.join(missing[:5])}")
         return reply
 
     def searches(
@@ -87,7 +87,7 @@ class Engine(Saved):
     ) -> dict[str, Callable[[], Any]]:
         """Return the slow work on a request's clip, by recommender. Any thread may do it."""
         with suppress(Exception):  # `answer` meets the same fault, and reports it
-            return self._answering.searches(request, self._now(received), clip)
+            return self.answerer.searches(request, self._now(received), clip)
         return {}
 
     def awaited(self, request: Request) -> list[str]:
@@ -106,7 +106,7 @@ class Engine(Saved):
         """Return the totals of all applied so far, and the plugins' health."""
         state = self.state
         return self.ingest.totals.save() | {
-            "listeners": len(state.listeners) - state.listeners.gone,
+            "listeners": len(state.listeners) - state.listeners.erased_count,
             "tracks": len(state.catalogue),
             "sounds": len(state.sounds),
             "ignored_context_values": state.contexts.ignored,

@@ -1,4 +1,4 @@
-"""The way of an event: into the state, and on to the plugins."""
+"""Applying events: first to the state, then to the plugins."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from streamrec.arrays import Array
 from streamrec.arrays.saving import Saved
-from streamrec.engine.columns import OTHER, Arrivals, Refusal, check, history_rows
+from streamrec.engine.columns import OTHER, Refusal, TimedEvents, history_rows, validate
 from streamrec.engine.totals import SharedIds, Totals
 from streamrec.errors import StreamrecError
 from streamrec.host.host import Host
@@ -27,54 +27,54 @@ class Ingest(Saved):
         self.latest = 0.0  # the latest event time so far
 
     def apply(self, events: Sequence[BaseEvent], received: Array, live: bool) -> list[Refusal]:
-        arrivals, refusals = check(
+        timed, refusals = validate(
             events, received, None if live else self.latest, self.state.scale
         )
         self.totals.rejected += len(refusals)
-        self.latest = float(arrivals.times.max(initial=self.latest))
+        self.latest = float(timed.times.max(initial=self.latest))
         start = 0
-        for cut in _cuts(arrivals):
-            self._apply(arrivals.part(start, cut))
-            start, event = cut, arrivals.events[cut]
+        for split in _split_points(timed):
+            self._apply(timed.part(start, split))
+            start, event = split, timed.events[split]
             if isinstance(event, User) and event.erase:
-                self._erase(event, float(arrivals.times[cut]))
+                self._erase(event, float(timed.times[split]))
                 start += 1
-        self._apply(arrivals.part(start, len(arrivals)))
+        self._apply(timed.part(start, len(timed)))
         return refusals
 
-    def _apply(self, arrivals: Arrivals) -> None:
-        is_update = arrivals.sorts == OTHER
+    def _apply(self, timed: TimedEvents) -> None:
+        is_update = timed.types == OTHER
         if is_update.any():
-            self._update(arrivals.where(is_update))
+            self._apply_updates(timed.where(is_update))
         if not is_update.all():
-            self._listen(*self._admit(arrivals.where(~is_update)))
+            self._apply_listens(*self._accept(timed.where(~is_update)))
 
-    def _admit(self, arrivals: Arrivals) -> tuple[Arrivals, Array]:
-        """Return the listeners' events that are neither void nor resent, and their listeners."""
-        held = self.state.listeners
-        if held.erasures:
-            erased = held.erased_at([event.user for event in arrivals.events])
-            void = (arrivals.times < erased) | (arrivals.dated & (arrivals.times == erased))
+    def _accept(self, timed: TimedEvents) -> tuple[TimedEvents, Array]:
+        """Return the events that are neither erased nor duplicates, and their listeners."""
+        known = self.state.listeners
+        if known.erasures:
+            erased = known.erased_at([event.user for event in timed.events])
+            void = (timed.times < erased) | (timed.dated & (timed.times == erased))
             self.totals.voided += int(void.sum())
-            arrivals = arrivals.where(~void)
-        listeners = held.add([event.user for event in arrivals.events])
-        ids = [event.id for event in arrivals.events]
+            timed = timed.where(~void)
+        listeners = known.add([event.user for event in timed.events])
+        ids = [event.id for event in timed.events]
         if not any(ids):
-            return arrivals, listeners
-        named, fresh = np.array(ids, np.bool_), np.ones(len(ids), np.bool_)
-        fresh[named] = ~held.note_ids(listeners[named], list(filter(None, ids)))
-        self.totals.duplicates += int((~fresh).sum())
-        return arrivals.where(fresh), listeners[fresh]
+            return timed, listeners
+        has_id, is_new = np.array(ids, np.bool_), np.ones(len(ids), np.bool_)
+        is_new[has_id] = ~known.remember_ids(listeners[has_id], list(filter(None, ids)))
+        self.totals.duplicates += int((~is_new).sum())
+        return timed.where(is_new), listeners[is_new]
 
-    def _listen(self, listens: Arrivals, listeners: Array) -> None:
+    def _apply_listens(self, listens: TimedEvents, listeners: Array) -> None:
         rows = history_rows(listens, listeners, self.state)
         self.state.contexts.note_owners(rows["situation"], listeners)
         self._grow()
         start = 0
         # The ranker is asked about an event just before the event is applied.
-        for sample in self.trainer.sample_places(rows["kind"]):
+        for sample in self.trainer.choose_samples(rows["kind"]):
             self._record(listeners[start:sample], rows[start:sample], listens.dated[start:sample])
-            self.trainer.study(int(listeners[sample]), rows[sample])
+            self.trainer.train_on(int(listeners[sample]), rows[sample])
             start = sample
         self._record(listeners[start:], rows[start:], listens.dated[start:])
 
@@ -91,18 +91,18 @@ class Ingest(Saved):
         if outcomes.any():
             columns = [column[outcomes == FRESH] for column in columns]
         batch = Batch(*columns)  # type: ignore[arg-type]
-        stood = replaced["kind"] != CLEARED
-        batch.replaced, batch.replaced_of = replaced[stood], listeners[stood]
+        was_standing = replaced["kind"] != CLEARED
+        batch.replaced, batch.replaced_of = replaced[was_standing], listeners[was_standing]
         self.state.popularity.count(batch.rows)
         self.state.popularity.count(batch.replaced, -1.0)
         self.host.learn(batch)
 
-    def _update(self, updates: Arrivals) -> None:
+    def _apply_updates(self, updates: TimedEvents) -> None:
         is_analysis = np.array([isinstance(event, Analysis) for event in updates.events])
-        sounded = self._hear(updates.where(is_analysis))
+        sounded = self._apply_analyses(updates.where(is_analysis))
         updates = updates.where(~is_analysis)
         of_track = np.array([isinstance(event, Track | Audio) for event in updates.events], bool)
-        personal, listeners = self._admit(updates.where(~of_track))
+        personal, listeners = self._accept(updates.where(~of_track))
         for event, listener, time in zip(
             personal.events, listeners.tolist(), personal.times.tolist(), strict=True
         ):
@@ -120,7 +120,7 @@ class Ingest(Saved):
             Batch(described=described, attributed=attributed, updates=events, sounded=sounded)
         )
 
-    def _hear(self, analyses: Arrivals) -> list[int]:
+    def _apply_analyses(self, analyses: TimedEvents) -> list[int]:
         """Keep the analyses of uploads, and return the tracks whose sound changed."""
         changed = []
         for analysis, time in zip(analyses.events, analyses.times.tolist(), strict=True):
@@ -130,16 +130,16 @@ class Ingest(Saved):
                     f"{FORMAT}. Upgrade streamrec."
                 )
             # An upload is analysed again after a crash, or for a plugin that was added later.
-            again = self.state.sounds.note(analysis.upload)
+            is_repeat = self.state.sounds.note(analysis.upload)
             if analysis.error or analysis.track is None:
-                self.totals.rejected += not again
+                self.totals.rejected += not is_repeat
                 continue
             track = int(self.state.catalogue.add([analysis.track])[0])
-            if again:
-                stands = self.state.sounds.uploads.get(track, [])[1:] == list(analysis.upload)
-            elif stands := self._is_new(analysis.id, analysis.track):
+            if is_repeat:
+                is_current = self.state.sounds.uploads.get(track, [])[1:] == list(analysis.upload)
+            elif is_current := self._is_new(analysis.id, analysis.track):
                 self.totals.events["audio"] += 1
-            if stands and self.state.sounds.update(track, analysis, time):
+            if is_current and self.state.sounds.update(track, analysis, time):
                 changed.append(track)
         return list(dict.fromkeys(changed))
 
@@ -164,15 +164,15 @@ class Ingest(Saved):
         self.host.grow()
 
 
-def _cuts(arrivals: Arrivals) -> Iterator[int]:
-    """Yield where a batch must be cut, since within each part the updates are applied first.
+def _split_points(timed: TimedEvents) -> Iterator[int]:
+    """Yield where a batch must be split, since within each part the updates are applied first.
 
     That is before each erasure, and before an update of a listener who has played in the part.
     """
     listened, seen = set[str](), 0
-    for i in np.flatnonzero(arrivals.sorts == OTHER).tolist():
-        if isinstance(event := arrivals.events[i], User | ContextUpdate):
-            listened.update(e.user for e in arrivals.events[seen:i] if isinstance(e, Play | Rating))
+    for i in np.flatnonzero(timed.types == OTHER).tolist():
+        if isinstance(event := timed.events[i], User | ContextUpdate):
+            listened.update(e.user for e in timed.events[seen:i] if isinstance(e, Play | Rating))
             seen = i
             if event.user in listened or (isinstance(event, User) and event.erase):
                 listened.clear()

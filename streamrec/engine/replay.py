@@ -13,7 +13,7 @@ from streamrec.messages.requests import Request
 BATCH = 2000
 
 
-class Clipped(NamedTuple):
+class ClipRequest(NamedTuple):
     """A request, and the analysis of its clip."""
 
     request: Request
@@ -21,7 +21,7 @@ class Clipped(NamedTuple):
 
 
 # A reply stands for a request that has failed already.
-Replayed = Event | Analysis | Request | Clipped | Reply | BadMessage
+Replayed = Event | Analysis | Request | ClipRequest | Reply | BadMessage
 
 
 def replay[Origin](
@@ -30,21 +30,21 @@ def replay[Origin](
     now: float,
     reject: Callable[[Origin, str], None],
 ) -> Iterator[Reply]:
-    """Yield a reply for each request, and call `reject` with the place of each bad message."""
-    places: list[Origin] = []
+    """Yield a reply for each request, and call `reject` with the origin of each bad message."""
+    origins: list[Origin] = []
     events: list[Event | Analysis] = []
 
     def flush() -> None:
         for refusal in engine.apply(events, now) if events else ():
-            reject(places[refusal.place], refusal.reason)
-        places.clear()
+            reject(origins[refusal.place], refusal.reason)
+        origins.clear()
         events.clear()
 
-    for place, message in messages:
+    for origin, message in messages:
         if isinstance(message, Request):
             flush()
             yield engine.answer(message, now)
-        elif isinstance(message, Clipped):
+        elif isinstance(message, ClipRequest):
             flush()
             yield engine.answer(message.request, now, message.clip)
         elif isinstance(message, Reply):
@@ -57,9 +57,9 @@ def replay[Origin](
                 )
             else:
                 engine.ingest.totals.rejected += 1
-                reject(place, message.reason)
+                reject(origin, message.reason)
         else:
-            places.append(place)
+            origins.append(origin)
             events.append(message)
             if len(events) >= BATCH:
                 flush()

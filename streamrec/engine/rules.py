@@ -15,7 +15,7 @@ from streamrec.state.catalogue import Labels
 from streamrec.state.history import CLEARED, RATINGS, is_play
 from streamrec.state.state import State
 
-MAX_SCOPE = 20_000  # a filter that admits more tracks than this is common enough to meet anyway
+MAX_SCOPE = 20_000  # a filter that admits more tracks than this is applied only after ranking
 
 Test = Callable[[Array], Array]
 
@@ -27,19 +27,24 @@ class Rules:
     """
 
     def __init__(
-        self, request: Request, state: State, listener: int, device: Device | None, bar_heard: bool
+        self,
+        request: Request,
+        state: State,
+        listener: int,
+        device: Device | None,
+        exclude_heard: bool,
     ) -> None:
         self.request, self.catalogue, self.device = request, state.catalogue, device
-        self._barred = self.catalogue.withdrawn_bits.copy()
-        bar_disliked = (
+        self._excluded = self.catalogue.withdrawn_bits.copy()
+        exclude_disliked = (
             request.candidates is None
             and listener >= 0
             and state.listeners.counts[listener, RATINGS]
         )
-        if bar_heard or bar_disliked:
-            _bar_history(self._barred, state.listeners.histories[listener], bar_heard)
+        if exclude_heard or exclude_disliked:
+            _exclude_history(self._excluded, state.listeners.histories[listener], exclude_heard)
         if request.exclude or request.seeds:
-            _bar(self._barred, self.catalogue.ids.find_known(request.exclude + request.seeds))
+            _exclude(self._excluded, self.catalogue.ids.find_known(request.exclude + request.seeds))
         self._tests = self._filter_tests(request.filter) if request.filter else []
         if device and len(formats := self.catalogue.formats):
             fitting = [fits(device, *_encoding(label)) for label in formats.ids.names]
@@ -48,7 +53,7 @@ class Rules:
 
     def mask(self, tracks: Array, values: Array) -> Array:
         """Return the values, with minus infinity for the tracks that may not be given."""
-        values = _mask(self._barred, tracks, values)
+        values = _mask(self._excluded, tracks, values)
         for test in self._tests:
             still_in = np.flatnonzero(values > -np.inf)
             values[still_in[~test(tracks[still_in])]] = -np.inf
@@ -57,7 +62,7 @@ class Rules:
     def best(self, tracks: Array, values: Array, count: int) -> tuple[Array, Array]:
         """Return the `count` best of the tracks that may be given, and their values."""
         return _best(
-            self._barred, tracks, self.mask(tracks, values) if self._tests else values, count
+            self._excluded, tracks, self.mask(tracks, values) if self._tests else values, count
         )
 
     def admits_unknown(self, track: str) -> bool:
@@ -102,8 +107,8 @@ class Rules:
         request, catalogue = self.request, self.catalogue
         if request.candidates is not None:
             named = catalogue.ids.find_known(dict.fromkeys(request.candidates))
-            _bar(inside := np.zeros_like(self._barred), named)
-            self._barred |= ~inside
+            _exclude(inside := np.zeros_like(self._excluded), named)
+            self._excluded |= ~inside
             return named
         if wanted := request.filter:
             for labels, names in (catalogue.artists, wanted.artists), (catalogue.tags, wanted.tags):
@@ -134,32 +139,32 @@ def _has_or_lacks_all(labels: Labels, wanted: Array, tracks: Array) -> Array:
 
 
 @kernel
-def _bar(barred: Array, tracks: Array) -> None:
+def _exclude(excluded: Array, tracks: Array) -> None:
     for track in tracks:
-        barred[track >> 3] |= 1 << (track & 7)
+        excluded[track >> 3] |= 1 << (track & 7)
 
 
 @kernel
-def _bar_history(barred: Array, history: Array, heard: bool) -> None:
-    """Bar the disliked tracks or, with `heard`, all that were played, skipped or rated."""
+def _exclude_history(excluded: Array, history: Array, heard: bool) -> None:
+    """Exclude the disliked tracks or, with `heard`, all that were played, skipped or rated."""
     for i in range(len(history)):
         row = history[i]
         if row["kind"] != CLEARED and (heard or (row["liking"] < 0 and not is_play(row["kind"]))):
-            barred[row["track"] >> 3] |= 1 << (row["track"] & 7)
+            excluded[row["track"] >> 3] |= 1 << (row["track"] & 7)
 
 
 @kernel
-def _mask(barred: Array, tracks: Array, values: Array) -> Array:
+def _mask(excluded: Array, tracks: Array, values: Array) -> Array:
     masked = np.empty(len(tracks))
     for i, track in enumerate(tracks):
-        admitted = 0 <= track >> 3 < len(barred) and not barred[track >> 3] >> (track & 7) & 1
+        admitted = 0 <= track >> 3 < len(excluded) and not excluded[track >> 3] >> (track & 7) & 1
         masked[i] = values[i] if admitted else -np.inf
     return masked
 
 
 @kernel
-def _best(barred: Array, tracks: Array, values: Array, count: int) -> tuple[Array, Array]:
-    places = top(_mask(barred, tracks, values), count)
+def _best(excluded: Array, tracks: Array, values: Array, count: int) -> tuple[Array, Array]:
+    places = top(_mask(excluded, tracks, values), count)
     best, scores = np.empty(len(places), np.int32), np.empty(len(places))
     for i, place in enumerate(places):
         best[i], scores[i] = tracks[place], values[place]

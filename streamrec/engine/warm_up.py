@@ -11,12 +11,14 @@ from streamrec.settings import Settings
 TRACKS, LISTENERS, PLAYS = 24, 5, 150
 
 
-def warm_up(settings: Settings, found: LoadedPlugins) -> None:
+def warm_up(settings: Settings, loaded: LoadedPlugins) -> None:
     """Users' plugins are left out: they might be slow, or have side effects."""
-    inline = LoadedPlugins({name: kind for name, kind in found.recommenders.items() if kind.inline})
+    inline = LoadedPlugins(
+        {name: kind for name, kind in loaded.recommenders.items() if kind.inline}
+    )
     config = {name: table for name, table in settings.config.items() if name in inline.recommenders}
     engine = Engine(
-        msgspec.structs.replace(settings, history_limit=25, config=config), found=inline
+        msgspec.structs.replace(settings, history_limit=25, config=config), loaded=inline
     )
     events: list[Event] = [
         Track(f"t{n}", f"title {n}", f"a{n % 6}", f"b{n % 6}", (f"g{n % 3}",) if n % 4 else ())

@@ -31,18 +31,18 @@ class LoadedPlugins:
 
 def discover(settings: Settings) -> LoadedPlugins:
     """Load each plugin on its own, so that one bad import costs only that plugin."""
-    found = LoadedPlugins()
+    loaded = LoadedPlugins()
     for source, load in _sources(settings):
         if source in settings.disable:
             continue
         try:
             for kind in _classes(load()):
-                _check(kind, found)
+                _check(kind, loaded)
                 if kind.name not in settings.disable:
-                    found.recommenders[kind.name] = kind
+                    loaded.recommenders[kind.name] = kind
         except (Exception, SystemExit) as error:
-            found.broken[source] = f"{type(error).__name__}: {error}"
-    return found
+            loaded.broken[source] = f"{type(error).__name__}: {error}"
+    return loaded
 
 
 def _sources(settings: Settings) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -81,7 +81,7 @@ def _classes(module: object) -> list[type[Recommender]]:
     return [kind for classes in lists for kind in classes]
 
 
-def _check(kind: object, found: LoadedPlugins) -> None:
+def _check(kind: object, loaded: LoadedPlugins) -> None:
     if not (isinstance(kind, type) and issubclass(kind, Recommender)):
         raise TypeError(f"{kind!r} is not a subclass of Recommender")
     name = getattr(kind, "name", None)
@@ -89,5 +89,5 @@ def _check(kind: object, found: LoadedPlugins) -> None:
         raise TypeError(f"{kind.__name__} needs a `name` of lower-case letters, digits, - and _")
     if kind.__init__ is not Recommender.__init__:
         raise TypeError(f"{kind.__name__} must make its model in `setup`, not `__init__`")
-    if name == BLEND or found.recommenders.get(name, kind) is not kind:
+    if name == BLEND or loaded.recommenders.get(name, kind) is not kind:
         raise TypeError(f"the name {name!r} is taken")

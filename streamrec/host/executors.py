@@ -13,11 +13,11 @@ class Executor:
     backlog = 0  # the weight of the work that waits
     overdue = False
 
-    def tell(self, work: Callable[[], object], weight: int = 1) -> None:
+    def submit(self, work: Callable[[], object], weight: int = 1) -> None:
         """Have `work` done, in order. It must not raise."""
         work()
 
-    def ask[T](self, work: Callable[[], T], seconds: float) -> T:
+    def call[T](self, work: Callable[[], T], seconds: float) -> T:
         """Return the result of `work`, or raise TimeoutError once `seconds` have passed."""
         return work()
 
@@ -30,33 +30,33 @@ class ThreadExecutor(Executor):
 
     def __init__(self, name: str) -> None:
         self._queue: queue.SimpleQueue[tuple[Callable[[], object], int]] = queue.SimpleQueue()
-        self._given = self._done = 0  # each has one writer
-        self._late: Future[Any] | None = None
+        self._submitted = self._done = 0  # each has one writer
+        self._last_call: Future[Any] | None = None
         self._closed = False
         threading.Thread(target=self._run, name=f"plugin {name}", daemon=True).start()
 
     @property
     def backlog(self) -> int:  # type: ignore[override]
-        return self._given - self._done
+        return self._submitted - self._done
 
     @property
     def overdue(self) -> bool:  # type: ignore[override]
-        return self._late is not None and not self._late.done()
+        return self._last_call is not None and not self._last_call.done()
 
-    def tell(self, work: Callable[[], object], weight: int = 1) -> None:
-        self._given += weight
+    def submit(self, work: Callable[[], object], weight: int = 1) -> None:
+        self._submitted += weight
         self._queue.put((work, weight))
 
-    def ask[T](self, work: Callable[[], T], seconds: float) -> T:
+    def call[T](self, work: Callable[[], T], seconds: float) -> T:
         if self.overdue:
             raise TimeoutError
-        self._late = future = Future[T]()
-        self.tell(lambda: _fulfil(future, work), weight=0)
+        self._last_call = future = Future[T]()
+        self.submit(lambda: _run_into(future, work), weight=0)
         return future.result(seconds)
 
     def close(self) -> None:
         self._closed = True
-        self.tell(lambda: None, weight=0)
+        self.submit(lambda: None, weight=0)
 
     def _run(self) -> None:
         while not self._closed:
@@ -68,11 +68,11 @@ class ThreadExecutor(Executor):
 def in_background[T](work: Callable[[], T]) -> Future[T]:
     """Start `work` on a daemon thread."""
     future = Future[T]()
-    threading.Thread(target=_fulfil, args=(future, work), name="refit", daemon=True).start()
+    threading.Thread(target=_run_into, args=(future, work), name="refit", daemon=True).start()
     return future
 
 
-def _fulfil[T](future: Future[T], work: Callable[[], T]) -> None:
+def _run_into[T](future: Future[T], work: Callable[[], T]) -> None:
     try:
         future.set_result(work())
     except BaseException as error:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,8 +15,8 @@ from streamrec.arrays.saving import Saved
 from streamrec.errors import StreamrecError
 from streamrec.host.discovery import BLEND, LoadedPlugins
 from streamrec.host.runner import PluginRunner, Status
-from streamrec.host.validation import InvalidAnswer, vetted, vetted_rows, vetted_signals
-from streamrec.messages.replies import Match
+from streamrec.host.validation import InvalidAnswer, validated, validated_rows, validated_signals
+from streamrec.messages.replies import Match, RequestError
 from streamrec.plugin.batch import Batch
 from streamrec.plugin.query import Query
 from streamrec.plugin.recommender import Recommender
@@ -23,7 +24,7 @@ from streamrec.plugin.scores import Scores
 from streamrec.settings import Settings
 from streamrec.state.state import State
 
-WAITING_SHARE = 0.2
+MAX_WAIT_SHARE = 0.2  # of the time, waiting for plugins' threads to give training samples
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,17 @@ class PluginReport(msgspec.Struct):
     last_error: str = ""
 
 
+class TrackGroup(msgspec.Struct):
+    """A node of the tree that `Recommender.overview` returns."""
+
+    label: str
+    size: int
+    examples: list[str] = []
+    children: list[TrackGroup] = []
+
+
 class Host(Saved):
-    """Teaches and asks each recommender on its own, and never lets a plugin's fault through."""
+    """Calls each recommender on its own, and contains its faults."""
 
     def __init__(self, found: LoadedPlugins, state: State, settings: Settings, live: bool) -> None:
         self.state, self.live, self.broken = state, live, found.broken
@@ -56,12 +66,15 @@ class Host(Saved):
         for name, cause in found.broken.items():
             log.warning("plugin %s was not loaded: %s", name, cause)
 
+    def implementing(self, method: str) -> list[PluginRunner]:
+        return [runner for runner in self.runners.values() if runner.implements(method)]
+
     def grow(self) -> None:
         sizes = len(self.state.catalogue), len(self.state.listeners)
         if sizes != self._sizes:
             self._sizes = sizes
             for runner in self.runners.values():
-                runner.tell(runner.recommender.grow)
+                runner.update(runner.recommender.grow)
 
     def learn(self, batch: Batch) -> None:
         for runner in self.runners.values():
@@ -71,8 +84,8 @@ class Host(Saved):
         for runner in self.runners.values():
             runner.forget(user, listener, rows)
 
-    def has_time_to_spare(self) -> bool:
-        """Return whether plugins may be asked for the ranker's sake.
+    def can_sample(self) -> bool:
+        """Return whether plugins may be asked for a training sample.
 
         Waiting for their threads gets a bounded share of the time, or one slow plugin would set
         the pace of the whole stream.
@@ -83,21 +96,21 @@ class Host(Saved):
             runner.ask_seconds for runner in self.runners.values() if not runner.kind.inline
         )
         now, since, self._waited = time.monotonic(), waited - self._waited, waited
-        self._busy_until = max(self._busy_until, now - 1) + min(since, 1) / WAITING_SHARE
+        self._busy_until = max(self._busy_until, now - 1) + min(since, 1) / MAX_WAIT_SHARE
         return self._busy_until <= now
 
     def advance(self) -> bool:
         """Do some pending work, or all of it when not live. Return whether more may wait."""
-        while (worked := sum(g.advance() for g in self.runners.values())) and not self.live:
+        while (worked := sum(r.advance() for r in self.runners.values())) and not self.live:
             pass
         return worked > 0
 
     def recommend(self, name: str, query: Query) -> Scores:
-        """Return a recommender's vetted answer: none if it is off or fails."""
+        """Return a recommender's validated answer: none if it is off or fails."""
         if name not in self.runners:
             return Scores.none()
         recommender = self.runners[name].recommender
-        scores = self._ask(name, query, lambda: vetted(recommender.recommend(query), query))
+        scores = self._ask(name, query, lambda: validated(recommender.recommend(query), query))
         return Scores.none() if scores is None else scores
 
     def signals(self, name: str, query: Query, tracks: Array) -> Array:
@@ -106,7 +119,7 @@ class Host(Saved):
             (len(self.runners[name].kind.signals), len(tracks)),
             query.ask(name).signals,
         )
-        rows = measure and self._ask(name, query, lambda: vetted_signals(measure(tracks), shape))
+        rows = measure and self._ask(name, query, lambda: validated_signals(measure(tracks), shape))
         return np.zeros(shape, np.float32) if rows is None else rows
 
     def named_signals(self, name: str, query: Query, tracks: Array) -> dict[str, Array]:
@@ -121,7 +134,7 @@ class Host(Saved):
         return reason or f"chosen by {name}"
 
     def identify(self, query: Query) -> Match | None:
-        """Return the surest match of the query's clip, by the recommender asked or, for `blend`,
+        """Return the best match of the query's clip, by the recommender asked or, for `blend`,
         by any."""
 
         def identify(recommender: Recommender) -> Match | None:
@@ -131,9 +144,9 @@ class Host(Saved):
             return match
 
         matches = [
-            self._ask(name, query, partial(identify, runner.recommender))
-            for name, runner in self.runners.items()
-            if runner.implements("identify") and query.request.recommender in (name, BLEND)
+            self._ask(runner.name, query, partial(identify, runner.recommender))
+            for runner in self.implementing("identify")
+            if query.request.recommender in (runner.name, BLEND)
         ]
         return max(filter(None, matches), key=lambda match: match.confidence, default=None)
 
@@ -142,19 +155,31 @@ class Host(Saved):
 
         def predict(recommender: Recommender) -> Array | None:
             ratings = recommender.predict_ratings(query, tracks)
-            return None if ratings is None else vetted_rows(ratings, tracks.shape, "ratings")
+            return None if ratings is None else validated_rows(ratings, tracks.shape, "ratings")
 
-        for runner in sorted(self.runners.values(), key=lambda runner: runner.name != first):
-            if runner.implements("predict_ratings"):
-                ratings = self._ask(runner.name, query, partial(predict, runner.recommender))
-                if ratings is not None:
-                    return ratings
+        for runner in sorted(self.implementing("predict_ratings"), key=lambda r: r.name != first):
+            ratings = self._ask(runner.name, query, partial(predict, runner.recommender))
+            if ratings is not None:
+                return ratings
+        return None
+
+    def overview(self) -> TrackGroup | None:
+        """Return the tree of the first recommender that gives one."""
+
+        def overview(recommender: Recommender) -> TrackGroup | None:
+            tree: TrackGroup | None = msgspec.convert(recommender.overview(), TrackGroup | None)
+            return tree
+
+        for runner in self.implementing("overview"):
+            with suppress(RequestError):
+                if tree := runner.ask(partial(overview, runner.recommender), {}):
+                    return tree
         return None
 
     def reports(self) -> list[PluginReport]:
         loaded = [
-            PluginReport(g.name, g.status, _summary(g.kind), g.errors, g.last_error)
-            for g in self.runners.values()
+            PluginReport(r.name, r.status, _summary(r.kind), r.errors, r.last_error)
+            for r in self.runners.values()
         ]
         return loaded + [
             PluginReport(name, "failed", "", 1, why) for name, why in self.broken.items()
@@ -179,10 +204,10 @@ class Host(Saved):
     def _ask[T](self, name: str, query: Query, work: Callable[[], T]) -> T | None:
         runner = self.runners[name]
         if not runner.kind.inline:
-            return runner.ask(query, work)
+            return runner.ask(work, query.faults)
         # Another plugin's thread may use an inline model only while the engine is on this query.
         with query.lock:
-            return runner.ask(query, work) if query.open else None
+            return runner.ask(work, query.faults) if query.open else None
 
 
 def _summary(kind: type[Recommender]) -> str:

@@ -1,4 +1,4 @@
-"""Batches that bring a new, changed or failed plugin level with the core's state."""
+"""Batches that let a new, changed or failed plugin catch up with the core's state."""
 
 import msgspec
 import numpy as np
@@ -9,8 +9,8 @@ from streamrec.state.catalogue import UNDESCRIBED
 from streamrec.state.history import CLEARED, LATE_WINDOW, WINDOW, windows
 from streamrec.state.state import State
 
-PIECE = 2000  # tracks or events in one batch, so that answers go on between batches
-SOUNDS = 20
+BATCH_SIZE = 2000  # tracks or events in one batch, so that answers go on between batches
+MAX_SOUNDS = 20  # uploads in one batch
 
 
 class Rebuild:
@@ -35,12 +35,12 @@ class Rebuild:
 
     def _tracks(self) -> Batch:
         catalogue = self.state.catalogue
-        piece = range(self.next_track, min(self.next_track + PIECE, len(catalogue)))
-        sounded = [track for track in piece if track in self.state.sounds.results][:SOUNDS]
-        if len(sounded) == SOUNDS:
-            piece = range(piece.start, sounded[-1] + 1)
-        self.next_track = piece.stop
-        tracks = [track for track in piece if catalogue[track] != UNDESCRIBED]
+        span = range(self.next_track, min(self.next_track + BATCH_SIZE, len(catalogue)))
+        sounded = [track for track in span if track in self.state.sounds.results][:MAX_SOUNDS]
+        if len(sounded) == MAX_SOUNDS:
+            span = range(span.start, sounded[-1] + 1)
+        self.next_track = span.stop
+        tracks = [track for track in span if catalogue[track] != UNDESCRIBED]
         updates = [
             Track(catalogue.ids.names[track], **msgspec.structs.asdict(catalogue[track]))
             for track in tracks
@@ -48,24 +48,24 @@ class Rebuild:
         return Batch(described=np.array(tracks, np.int32), updates=updates, sounded=sounded)
 
     def _listeners(self) -> Batch:
-        held, first = self.state.listeners, self.next_listener
-        sizes = np.cumsum(held.histories.lengths[first : first + PIECE])
-        self.next_listener += min(int(np.searchsorted(sizes, PIECE)) + 1, len(sizes))
-        piece = np.arange(first, self.next_listener, dtype=np.int32)
-        rows, owners = held.histories.gather(piece)
+        listeners, first = self.state.listeners, self.next_listener
+        sizes = np.cumsum(listeners.histories.lengths[first : first + BATCH_SIZE])
+        self.next_listener += min(int(np.searchsorted(sizes, BATCH_SIZE)) + 1, len(sizes))
+        span = np.arange(first, self.next_listener, dtype=np.int32)
+        rows, owners = listeners.histories.gather(span)
         before, in_session = np.empty((len(rows), WINDOW), np.int32), np.empty(len(rows), np.int32)
-        for start, end in zip([0, *sizes], sizes[: len(piece)], strict=False):
+        for start, end in zip([0, *sizes], sizes[: len(span)], strict=False):
             windows(rows[start:end], before[start:end], in_session[start:end])
         order = np.argsort(rows["time"], kind="stable")
         order = order[rows["kind"][order] != CLEARED]
-        attributed = [listener for listener in piece.tolist() if held.attributes(listener)]
+        attributed = [listener for listener in span.tolist() if listeners.attributes(listener)]
         return Batch(
-            piece[owners[order]],
+            span[owners[order]],
             rows[order],
             np.full(len(order), np.nan, np.float32),
             before[order],
             in_session[order],
             np.full((len(order), LATE_WINDOW), -1, np.int32),
             attributed=np.array(attributed, np.int32),
-            updates=[User(held.ids.names[i], held.attributes(i)) for i in attributed],
+            updates=[User(listeners.ids.names[i], listeners.attributes(i)) for i in attributed],
         )

@@ -1,4 +1,4 @@
-"""One recommender, held so that its failures cost only its own part."""
+"""Running one recommender, so that a failure in it affects no other."""
 
 import inspect
 import logging
@@ -17,10 +17,9 @@ from xxhash import xxh3_64_hexdigest
 from streamrec.arrays import Array, codec
 from streamrec.errors import StreamrecError
 from streamrec.host.executors import Executor, ThreadExecutor, in_background
-from streamrec.host.rebuild import PIECE, Rebuild
+from streamrec.host.rebuild import BATCH_SIZE, Rebuild
 from streamrec.messages.replies import RequestError
 from streamrec.plugin.batch import Batch
-from streamrec.plugin.query import Query
 from streamrec.plugin.recommender import Config, Recommender
 from streamrec.settings import Settings
 from streamrec.state.state import State
@@ -29,7 +28,7 @@ Status = Literal["ready", "warming", "overdue", "failed"]
 
 MAX_BACKLOG = 200_000  # events that may wait for a plugin's thread
 FIRST_RETRY = 100  # events before a failed plugin is rebuilt; ten times more after each failure
-SETTLE_SECONDS = 0.1
+IDLE_WAIT_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class PluginRunner:
         self.kind, self.name, self.state, self.live = kind, kind.name, state, live
         self.config = config_of(kind, settings)
         self.fingerprint = _fingerprint(kind, self.config)
-        self.patience = settings.plugin_timeout_ms / 1000
+        self.timeout = settings.plugin_timeout_ms / 1000
         self.errors, self.last_error = 0, ""
         self.asks, self.ask_seconds = 0, 0.0
         self.executor = Executor()
@@ -58,22 +57,22 @@ class PluginRunner:
         return getattr(self.kind, method) is not getattr(Recommender, method)
 
     def start(self, saved: dict[str, Any] | None = None) -> None:
-        """Begin again: from saved state if it fits, and else from the core's histories."""
+        """Start over: from saved state if it fits, and else from the core's histories."""
         self.executor.close()
         self.executor = (
             ThreadExecutor(self.name) if self.live and not self.kind.inline else Executor()
         )
-        self.failed = self._holds_erased = False
+        self.failed = self._holds_erased_listener = False
         self._refit: tuple[Future[Any], Callable[[Any], None]] | None = None
         self.recommender = recommender = self.kind(self.state, self.config, self._start_refit)
-        self.tell(recommender.setup)
+        self.update(recommender.setup)
         rebuild = Rebuild(self.state)
         learns = any(map(self.implements, ("learn", "learn_one", "learn_sound")))
         self.rebuild = rebuild if learns and not rebuild.done else None
         if saved and saved["fingerprint"] == self.fingerprint:
             self.rebuild = None
-            self.tell(partial(recommender.load, saved["state"]))
-        self.tell(recommender.grow)
+            self.update(partial(recommender.load, saved["state"]))
+        self.update(recommender.grow)
 
     def learn(self, batch: Batch) -> None:
         if self.failed:
@@ -81,18 +80,18 @@ class PluginRunner:
         elif self.executor.backlog > MAX_BACKLOG:
             self._fail(TimeoutError("it fell too far behind the stream"))
         else:
-            due = batch.of_listeners_below(self.rebuild.next_listener) if self.rebuild else batch
-            self._teach(due)
+            batch = batch.of_listeners_below(self.rebuild.next_listener) if self.rebuild else batch
+            self._submit_batch(batch)
 
     def forget(self, user: str, listener: int, rows: Array) -> None:
         """Without a `forget` of its own, a plugin is no longer saved, and a restart rebuilds it."""
         has_learned = not self.rebuild or listener < self.rebuild.next_listener
         if self.implements("forget"):
-            self.tell(
+            self.update(
                 partial(self.recommender.forget, user, listener, rows if has_learned else rows[:0])
             )
         elif has_learned and not (self.kind.inline and self.kind.saved):
-            self._holds_erased = self.implements("learn") or self.implements("learn_one")
+            self._holds_erased_listener = self.implements("learn") or self.implements("learn_one")
 
     def advance(self) -> bool:
         """Do one piece of pending work, and return whether there was any."""
@@ -102,16 +101,16 @@ class PluginRunner:
             self.start()
         if self._refit and self._refit[0].done():
             (future, install), self._refit = self._refit, None
-            self.tell(lambda: install(future.result()))
-        if not self.rebuild or self.failed or self.executor.backlog > PIECE:
+            self.update(lambda: install(future.result()))
+        if not self.rebuild or self.failed or self.executor.backlog > BATCH_SIZE:
             return False
         if self.rebuild.done:
             self.rebuild = None
         else:
-            self._teach(self.rebuild.next_batch())
+            self._submit_batch(self.rebuild.next_batch())
         return True
 
-    def tell(self, work: Callable[[], object], weight: int = 1) -> None:
+    def update(self, work: Callable[[], object], weight: int = 1) -> None:
         """Run a call that changes the model. If it raises, the model is rebuilt later."""
         recommender = self.recommender
 
@@ -124,24 +123,24 @@ class PluginRunner:
                 if recommender is self.recommender:
                     self._fail(error)
 
-        self.executor.tell(guarded, weight)
+        self.executor.submit(guarded, weight)
 
-    def ask[T](self, query: Query, work: Callable[[], T]) -> T | None:
-        """Run a call that only reads. A fault is noted on the query, and gives None."""
+    def ask[T](self, work: Callable[[], T], faults: dict[str, str]) -> T | None:
+        """Run a call that only reads. A fault is noted in `faults`, and gives None."""
         if self.failed or self.rebuild:
-            query.faults[self.name] = "has failed" if self.failed else "is warming up"
+            faults[self.name] = "has failed" if self.failed else "is warming up"
             return None
         started = time.perf_counter()
         try:
-            return self.executor.ask(work, self.patience)
+            return self.executor.call(work, self.timeout)
         except RequestError:
             raise
         except TimeoutError:
-            query.faults[self.name] = "took too long"
+            faults[self.name] = "took too long"
             self.errors, self.last_error = self.errors + 1, "it took too long to answer"
         except (Exception, SystemExit) as error:
-            query.faults[self.name] = f"failed ({type(error).__name__})"
-            self._note(error)
+            faults[self.name] = f"failed ({type(error).__name__})"
+            self._count_error(error)
         finally:
             self.asks += 1
             self.ask_seconds += time.perf_counter() - started
@@ -150,11 +149,11 @@ class PluginRunner:
     def settle(self) -> None:
         """Give a plugin's thread a moment to finish its work, so that it can be saved."""
         with suppress(TimeoutError):
-            self.executor.ask(lambda: None, SETTLE_SECONDS)
+            self.executor.call(lambda: None, IDLE_WAIT_SECONDS)
 
     def save(self) -> dict[str, Any] | None:
-        """Return the state if it is level with the core's. Without any, a restart rebuilds it."""
-        if self.status != "ready" or self.executor.backlog or self._holds_erased:
+        """Return the state, if it has caught up. Without any, a restart rebuilds it."""
+        if self.status != "ready" or self.executor.backlog or self._holds_erased_listener:
             return None
         try:
             state = self.recommender.save()
@@ -162,14 +161,14 @@ class PluginRunner:
                 codec.encode(state, [])  # so that what can't be saved costs only this plugin
             return {"fingerprint": self.fingerprint, "state": state}
         except Exception as error:
-            self._note(error)
+            self._count_error(error)
             return None
 
-    def _teach(self, batch: Batch) -> None:
+    def _submit_batch(self, batch: Batch) -> None:
         # By the time that a plugin's thread gets to the batch, an erasure may have blanked an id.
         names = self.state.listeners.ids.names
         users = [names[i] for i in batch.listeners.tolist()] if self.implements("learn_one") else []
-        self.tell(
+        self.update(
             partial(self._learn, self.recommender, batch, users), len(batch) + len(batch.updates)
         )
 
@@ -182,7 +181,7 @@ class PluginRunner:
                 try:
                     recommender.learn_one(event)
                 except Exception as error:  # a rebuild would only meet the same event again
-                    self._note(error)
+                    self._count_error(error)
 
     def _start_refit(self, compute: Callable[[], Any], install: Callable[[Any], None]) -> bool:
         if self._refit:
@@ -197,9 +196,9 @@ class PluginRunner:
         self.failed = True
         self._retry_in = FIRST_RETRY * 10 ** min(self._failures, 5)
         self._failures += 1
-        self._note(error)
+        self._count_error(error)
 
-    def _note(self, error: BaseException) -> None:
+    def _count_error(self, error: BaseException) -> None:
         self.errors += 1
         self.last_error = f"{type(error).__name__}: {error}"[:300]
         if self.errors & (self.errors - 1) == 0:  # the 1st, 2nd, 4th, 8th...
@@ -211,8 +210,8 @@ class PluginRunner:
 
 def config_of(kind: type[Recommender], settings: Settings) -> Config:
     try:
-        wanted = typing.get_type_hints(kind)["config"]
-        config: Config = msgspec.convert(settings.config.get(kind.name, {}), wanted)
+        config_class = typing.get_type_hints(kind)["config"]
+        config: Config = msgspec.convert(settings.config.get(kind.name, {}), config_class)
     except (msgspec.ValidationError, TypeError, NameError) as error:
         raise StreamrecError(f"bad setting under [config.{kind.name}]: {error}") from None
     return config

@@ -1,4 +1,4 @@
-"""Whatever a recommender returned, as `Scores` that the engine can trust."""
+"""Validating whatever a recommender returned, and turning it into `Scores`."""
 
 from collections.abc import Mapping
 
@@ -9,9 +9,9 @@ from streamrec.arrays.kernels import kernel
 from streamrec.plugin.query import Query
 from streamrec.plugin.scores import Answer, Scores
 
-WIDTH = 100
-MOST_OFFERED = 10_000
-LARGEST_SIGNAL = 16.0
+DEFAULT_WIDTH = 100
+MAX_OFFERED = 10_000
+MAX_SIGNAL = 16.0
 FAULTS = {1: "a score that is NaN or infinite", 2: "an index outside the catalogue"}
 
 
@@ -19,20 +19,20 @@ class InvalidAnswer(Exception):
     """A recommender's answer can't be used."""
 
 
-def vetted(answer: Answer, query: Query) -> Scores:
+def validated(answer: Answer, query: Query) -> Scores:
     if answer is None:
         return Scores.none()
     if not isinstance(answer, Scores):
         tracks, values = _columns(answer, query)
         _check(tracks, values, query)
-        return query.best(tracks, values, query.width(WIDTH))
-    answer.tracks = np.ascontiguousarray(answer.tracks, np.int32)[:MOST_OFFERED]
-    answer.values = np.ascontiguousarray(answer.values, np.float64)[:MOST_OFFERED]
+        return query.best(tracks, values, query.width(DEFAULT_WIDTH))
+    answer.tracks = np.ascontiguousarray(answer.tracks, np.int32)[:MAX_OFFERED]
+    answer.values = np.ascontiguousarray(answer.values, np.float64)[:MAX_OFFERED]
     _check(answer.tracks, answer.values, query)
     return answer
 
 
-def vetted_rows(values: Array, shape: tuple[int, ...], what: str) -> Array:
+def validated_rows(values: Array, shape: tuple[int, ...], what: str) -> Array:
     """Return signals or predicted ratings as finite float32 of the right shape."""
     values = np.ascontiguousarray(values, np.float32)
     if values.shape != shape:
@@ -42,10 +42,10 @@ def vetted_rows(values: Array, shape: tuple[int, ...], what: str) -> Array:
     return values
 
 
-def vetted_signals(values: Array, shape: tuple[int, ...]) -> Array:
-    """A single huge signal would wreck the ranker's weights, so each is held within a limit."""
-    signals = vetted_rows(values, shape, "signals")
-    _limit(signals.ravel())
+def validated_signals(values: Array, shape: tuple[int, ...]) -> Array:
+    """A single huge signal would wreck the ranker's weights, so each is clipped."""
+    signals = validated_rows(values, shape, "signals")
+    _clip(signals.ravel())
     return signals
 
 
@@ -53,7 +53,7 @@ def _columns(answer: Answer, query: Query) -> tuple[Array, Array]:
     if answer is None or isinstance(answer, Scores | str | bytes):
         raise InvalidAnswer("it returned text, not scores by track id or a list of track ids")
     if not isinstance(answer, Mapping):
-        ranked = dict.fromkeys(track for track, _ in zip(answer, range(MOST_OFFERED), strict=False))
+        ranked = dict.fromkeys(track for track, _ in zip(answer, range(MAX_OFFERED), strict=False))
         answer = {track: 1 / rank for rank, track in enumerate(ranked, 1)}
     tracks = np.fromiter(map(query.catalogue.ids.find, answer), np.int32, len(answer))
     values = np.fromiter(answer.values(), np.float64, len(answer))
@@ -91,6 +91,6 @@ def _fault(tracks: Array, values: Array, size: int) -> int:
 
 
 @kernel
-def _limit(values: Array) -> None:
+def _clip(values: Array) -> None:
     for i in range(len(values)):
-        values[i] = min(max(values[i], np.float32(-LARGEST_SIGNAL)), np.float32(LARGEST_SIGNAL))
+        values[i] = min(max(values[i], np.float32(-MAX_SIGNAL)), np.float32(MAX_SIGNAL))

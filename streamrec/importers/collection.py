@@ -76,7 +76,7 @@ class Collection(ExitStack):
         yield from map(self._batches_of, self.streams)
 
     def _batches_of(self, stream: Json) -> Iterator[list[Event]]:
-        from streamrec.engine.columns import check
+        from streamrec.engine.columns import validate
         from streamrec.state.scale import Scale
 
         scale = Scale(self.settings.rating_min, self.settings.rating_max)
@@ -87,7 +87,7 @@ class Collection(ExitStack):
             self.tally.left_out["requests"] += sum(isinstance(m, Request) for _, m in piece)
             placed = [(place, m) for place, m in piece if not isinstance(m, BadMessage | Request)]
             now = np.full(len(placed), time.time())
-            accepted, refusals = check([event for _, event in placed], now, None, scale)
+            accepted, refusals = validate([event for _, event in placed], now, None, scale)
             faults += [(placed[refusal.place][0], refusal.reason) for refusal in refusals]
             for place, reason in sorted(faults):
                 self.tally.reject(place, reason)

@@ -8,7 +8,7 @@ from streamrec.kafka.topics import AUDIO, RECOMMENDATIONS, REJECTED, REQUESTS, T
 from streamrec.messages import events
 
 
-class Right(msgspec.Struct):
+class Acl(msgspec.Struct):
     """`worker` stands for the `streamrec` commands too."""
 
     principal: Literal["worker", "application"]
@@ -18,7 +18,7 @@ class Right(msgspec.Struct):
     operations: list[str]
 
 
-def rights(prefix: str) -> list[Right]:
+def acls(prefix: str) -> list[Acl]:
     def named(*names: str) -> list[str]:
         return [prefix + name for name in names]
 
@@ -26,12 +26,12 @@ def rights(prefix: str) -> list[Right]:
     replies, nest = named(RECOMMENDATIONS), named(f"{REQUESTS}.reply")
     inputs = named(*events.TOPICS.values(), REQUESTS)
     return [
-        Right("worker", "topic", "literal", own, ["Read", "Write", "DescribeConfigs"]),
-        Right("worker", "topic", "prefixed", replies, ["Write"]),
-        Right("worker", "topic", "literal", nest, ["Write"]),
-        Right("worker", "group", "literal", named(REQUESTS, AUDIO, REJECTED), ["Read"]),
-        Right("application", "topic", "literal", inputs, ["Write"]),
-        Right("application", "topic", "prefixed", replies, ["Read"]),
-        Right("application", "topic", "literal", nest + named(REJECTED), ["Read"]),
-        Right("application", "group", "literal", named(REQUESTS), ["Describe"]),
+        Acl("worker", "topic", "literal", own, ["Read", "Write", "DescribeConfigs"]),
+        Acl("worker", "topic", "prefixed", replies, ["Write"]),
+        Acl("worker", "topic", "literal", nest, ["Write"]),
+        Acl("worker", "group", "literal", named(REQUESTS, AUDIO, REJECTED), ["Read"]),
+        Acl("application", "topic", "literal", inputs, ["Write"]),
+        Acl("application", "topic", "prefixed", replies, ["Read"]),
+        Acl("application", "topic", "literal", nest + named(REJECTED), ["Read"]),
+        Acl("application", "group", "literal", named(REQUESTS), ["Describe"]),
     ]

@@ -1,4 +1,4 @@
-"""Reaching the broker: TLS and SASL, waiting while it is away, and naming why it refuses."""
+"""Reaching the broker: TLS and SASL, waiting while it is down, and saying why it refuses."""
 
 import asyncio
 import logging
@@ -30,7 +30,7 @@ DENIALS = (
 log = logging.getLogger(__name__)
 
 
-class Refused(StreamrecError):
+class BrokerRefusal(StreamrecError):
     """The broker is there, and trying again would not help."""
 
 
@@ -45,19 +45,19 @@ def new_consumer(settings: Settings, **options: Any) -> Any:
 
 
 @asynccontextmanager
-async def admin_client(settings: Settings, patience: float = 0) -> AsyncIterator[Any]:
-    """Connect, trying again for `patience` seconds while the broker is away."""
-    started, told = time.monotonic(), False
+async def admin_client(settings: Settings, wait_seconds: float = 0) -> AsyncIterator[Any]:
+    """Connect, trying again for `wait_seconds` while the broker is down."""
+    started, logged = time.monotonic(), False
     admin = AIOKafkaAdminClient(**client_options(settings), request_timeout_ms=TIMEOUT_MS)
     with_retriable_writes(admin)
     try:
-        while trouble := await _connect(admin, settings):
+        while failure := await _connect(admin, settings):
             waited = time.monotonic() - started
-            if isinstance(trouble, Refused) or waited >= patience:
-                raise trouble
-            if not told and waited > 5:
-                log.warning("waiting for the broker: %s", trouble)
-                told = True
+            if isinstance(failure, BrokerRefusal) or waited >= wait_seconds:
+                raise failure
+            if not logged and waited > 5:
+                log.warning("waiting for the broker: %s", failure)
+                logged = True
             await asyncio.sleep(RETRY_SECONDS)
         yield admin
     finally:
@@ -76,11 +76,13 @@ async def retry_forever[T](call: Callable[[], Awaitable[T]]) -> T:
         await asyncio.sleep(RETRY_SECONDS)
 
 
-def explained(error: BaseException) -> BaseException:
+def explain_denial(error: BaseException) -> BaseException:
     """Turn a missing right into a message for the operator, and leave other errors alone."""
     if not isinstance(error, DENIALS):
         return error
-    return Refused(f"Kafka denies access ({error}). `streamrec topics` lists the rights needed.")
+    return BrokerRefusal(
+        f"Kafka denies access ({error}). `streamrec topics` lists the rights needed."
+    )
 
 
 def _security(settings: Settings) -> dict[str, Any]:
@@ -125,35 +127,37 @@ async def _connect(admin: AIOKafkaAdminClient, settings: Settings) -> StreamrecE
         # aiokafka says "Unable to bootstrap" whatever the cause. One connection shows it.
         host, port, _ = collect_hosts(client_options(settings)["bootstrap_servers"])[0]
         try:
-            link = await create_conn(host, port, request_timeout_ms=3000, **_security(settings))
+            connection = await create_conn(
+                host, port, request_timeout_ms=3000, **_security(settings)
+            )
             try:
-                await link.send(MetadataRequest([]))
+                await connection.send(MetadataRequest([]))
             finally:
-                link.close()
+                connection.close()
             await admin.start()
         except OUTAGES as error:
             return _diagnosis(error, settings.broker)
     except ValueError as error:
-        return Refused(f"the broker at {settings.broker} can't be used: {error}")
+        return BrokerRefusal(f"the broker at {settings.broker} can't be used: {error}")
     return None
 
 
 def _diagnosis(error: Exception, broker: str) -> StreamrecError:
     cause = error.__cause__ if isinstance(error.__cause__, ssl.SSLError) else error
     if isinstance(cause, ssl.SSLCertVerificationError):
-        return Refused(
+        return BrokerRefusal(
             f"the certificate of {broker} is not trusted ({cause.verify_message}). "
             "Name its authority in tls_ca_file, and use the host name that it holds."
         )
     if isinstance(cause, ssl.SSLError) and "ALERT" in str(cause):
-        return Refused(
+        return BrokerRefusal(
             f"{broker} refused the TLS handshake ({cause.reason}). "
             "If it wants a client certificate, check tls_cert_file and tls_key_file."
         )
     if isinstance(cause, errors.SaslAuthenticationFailed):
-        return Refused(f"{broker} refused the login. Check sasl_username and sasl_password.")
+        return BrokerRefusal(f"{broker} refused the login. Check sasl_username and sasl_password.")
     if isinstance(cause, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
-        return Refused(f"{broker} doesn't offer this sasl_mechanism on that port.")
+        return BrokerRefusal(f"{broker} doesn't offer this sasl_mechanism on that port.")
     if isinstance(cause, errors.KafkaConnectionError | ConnectionResetError | ssl.SSLError):
         return StreamrecError(
             f"{broker} closed the connection. "

@@ -11,8 +11,8 @@ from streamrec.kafka.connection import TIMEOUT_MS, new_consumer, retry_forever
 from streamrec.kafka.gaps import LogRange, refuse_gaps
 from streamrec.kafka.merge import Cursor, Delivery, take
 from streamrec.kafka.records import Offsets, Partition
-from streamrec.kafka.topic_ids import identify
-from streamrec.kafka.topics import FED
+from streamrec.kafka.topic_ids import describe_topics
+from streamrec.kafka.topics import FEED_TOPICS
 from streamrec.settings import Settings
 
 POLL_MS = 100
@@ -22,16 +22,16 @@ SILENT_SECONDS = 15  # without an answer from the broker, after which the feed i
 
 
 class Feed:
-    """Hands out records in batches of `batch_size`, which its reader may change."""
+    """Delivers records in batches of `batch_size`, which its reader may change."""
 
     def __init__(self, settings: Settings, admin: AIOKafkaAdminClient) -> None:
         self.settings, self._admin = settings, admin
-        self.topics = [settings.prefix + name for name in FED]
+        self.topics = [settings.prefix + name for name in FEED_TOPICS]
         self.batch_size = 200
         self.cursors: dict[Partition, Cursor] = {}
         self.outdated = False  # set it when a topic has been recreated or has more partitions
         self._topic_ids: dict[str, str] = {}
-        self._sought_at = 0.0
+        self._last_seek = 0.0
         self._starved_since: dict[Partition, float] = {}
         self._consumer = new_consumer(
             settings,
@@ -47,16 +47,16 @@ class Feed:
     def healthy(self) -> bool:
         """Whether the broker has answered lately."""
         polls = [self._consumer.last_poll_timestamp(partition) or 0 for partition in self.cursors]
-        return time.time() - max(self._sought_at, max(polls) / 1000) < SILENT_SECONDS
+        return time.time() - max(self._last_seek, max(polls) / 1000) < SILENT_SECONDS
 
     async def connect(self) -> None:
         await retry_forever(self._consumer.start)
 
-    async def survey(self) -> LogRange:
+    async def log_range(self) -> LogRange:
         """Return what the log holds now."""
 
         async def attempt() -> LogRange:
-            topics = await identify(self._admin, self.topics)
+            topics = await describe_topics(self._admin, self.topics)
             partitions = [
                 TopicPartition(name, number)
                 for name, topic in topics.items()
@@ -70,22 +70,24 @@ class Feed:
 
         return await retry_forever(attempt)
 
-    def seek(self, place: Offsets, log_range: LogRange, known_gaps: Sequence[str] = ()) -> Offsets:
-        """Read on from a place, and return it as it stands in this log. It raises at a gap."""
-        refuse_gaps(log_range.gaps(place) or list(known_gaps), self.settings)
-        place = log_range.nearest(place)
-        self._consumer.assign(list(place.positions))
-        for partition, position in place.positions.items():
+    def seek(
+        self, offsets: Offsets, log_range: LogRange, known_gaps: Sequence[str] = ()
+    ) -> Offsets:
+        """Read on from the nearest offsets in this log, and return them. It raises at a gap."""
+        refuse_gaps(log_range.gaps(offsets) or list(known_gaps), self.settings)
+        offsets = log_range.nearest(offsets)
+        self._consumer.assign(list(offsets.positions))
+        for partition, position in offsets.positions.items():
             self._consumer.seek(partition, position)
-        self.cursors = {p: Cursor(at, at, log_range.ends[p]) for p, at in place.positions.items()}
-        self._topic_ids, self._sought_at = place.topic_ids, time.time()
-        return place
+        self.cursors = {p: Cursor(at, at, log_range.ends[p]) for p, at in offsets.positions.items()}
+        self._topic_ids, self._last_seek = offsets.topic_ids, time.time()
+        return offsets
 
     async def stop(self) -> None:
         await self._consumer.stop()
 
     async def run(self, deliver: Callable[[Delivery | Offsets], Awaitable[None]]) -> None:
-        """Deliver records and, whenever the log has changed shape, the place to go on from."""
+        """Deliver records and, whenever the log has changed, the offsets to go on from."""
         idle = False
         while True:
             try:
@@ -105,18 +107,18 @@ class Feed:
 
     async def _seek_again(self, known_gaps: Sequence[str] = ()) -> Offsets:
         self.outdated = False
-        place = Offsets(
+        offsets = Offsets(
             {p: cursor.delivered for p, cursor in self.cursors.items()}, self._topic_ids
         )
-        return self.seek(place, await self.survey(), known_gaps)
+        return self.seek(offsets, await self.log_range(), known_gaps)
 
     async def _fetch(self, wait_ms: int) -> None:
         consumer = self._consumer
-        wanting = [p for p, cursor in self.cursors.items() if len(cursor.records) < READ_AHEAD]
-        if not wanting:
+        low = [p for p, cursor in self.cursors.items() if len(cursor.records) < READ_AHEAD]
+        if not low:
             return
-        fetched = await consumer.getmany(*wanting, timeout_ms=wait_ms, max_records=2 * READ_AHEAD)
-        for partition in wanting:
+        fetched = await consumer.getmany(*low, timeout_ms=wait_ms, max_records=2 * READ_AHEAD)
+        for partition in low:
             cursor = self.cursors[partition]
             cursor.end = max(cursor.end, consumer.last_stable_offset(partition) or 0)
             if records := fetched.get(partition):

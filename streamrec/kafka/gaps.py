@@ -1,4 +1,4 @@
-"""Whether the log carries on from where a state stops, or events are missing between them."""
+"""Detecting events that are missing between a snapshot's offsets and the log."""
 
 import logging
 from typing import NamedTuple
@@ -19,12 +19,12 @@ class LogRange(NamedTuple):
     starts: dict[Partition, int]
     ends: dict[Partition, int]
 
-    def gaps(self, place: Offsets) -> list[str]:
-        """Say what is missing for a reader at this place."""
-        recreated = self._recreated(place)
+    def gaps(self, offsets: Offsets) -> list[str]:
+        """Say what is missing for a reader at these offsets."""
+        recreated = self._recreated(offsets)
         gaps = [f"{topic} was deleted and created again" for topic in recreated]
         for partition, start in self.starts.items():
-            position, end = place.positions.get(partition, 0), self.ends[partition]
+            position, end = offsets.positions.get(partition, 0), self.ends[partition]
             name = f"{partition.topic} partition {partition.partition}"
             if partition.topic in recreated:
                 continue
@@ -34,18 +34,18 @@ class LogRange(NamedTuple):
                 gaps.append(f"{name} was cut back from offset {position} to {end}")
         return gaps
 
-    def nearest(self, place: Offsets) -> Offsets:
-        """Return the place in this log from which to go on."""
-        recreated = self._recreated(place)
-        kept = {p: offset for p, offset in place.positions.items() if p.topic not in recreated}
+    def nearest(self, offsets: Offsets) -> Offsets:
+        """Return the offsets in this log from which to go on."""
+        recreated = self._recreated(offsets)
+        kept = {p: offset for p, offset in offsets.positions.items() if p.topic not in recreated}
         positions = {
             partition: min(max(kept.get(partition, 0), start), self.ends[partition])
             for partition, start in self.starts.items()
         }
         return Offsets(positions, self.topic_ids)
 
-    def _recreated(self, place: Offsets) -> list[str]:
-        return [t for t, known in place.topic_ids.items() if self.topic_ids.get(t) != known]
+    def _recreated(self, offsets: Offsets) -> list[str]:
+        return [t for t, known in offsets.topic_ids.items() if self.topic_ids.get(t) != known]
 
 
 def refuse_gaps(gaps: list[str], settings: Settings) -> None:

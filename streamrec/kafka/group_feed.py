@@ -23,12 +23,12 @@ log = logging.getLogger(__name__)
 class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
     """Every record that it delivers must be passed back to `finish`."""
 
-    def __init__(self, settings: Settings, topic: str, batch: int, most_open: int) -> None:
-        self.topic, self.batch, self.most_open = settings.prefix + topic, batch, most_open
+    def __init__(self, settings: Settings, topic: str, batch: int, max_in_flight: int) -> None:
+        self.topic, self.batch, self.max_in_flight = settings.prefix + topic, batch, max_in_flight
         self.owned: set[Partition] = set()
         self.joined = False
-        self.leads = False  # whether it was last given partition 0, as just one worker is
-        self._open: defaultdict[Partition, set[int]] = defaultdict(set)
+        self.is_leader = False  # it was last assigned partition 0
+        self._in_flight: defaultdict[Partition, set[int]] = defaultdict(set)
         self._next: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
         self._progress = asyncio.Event()
@@ -41,7 +41,7 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=SESSION_MS,
             heartbeat_interval_ms=SESSION_MS // 12,
             rebalance_timeout_ms=30_000,
-            metadata_max_age_ms=3000,  # or a recreated topic would leave the group deaf
+            metadata_max_age_ms=3000,  # or a recreated topic would go unread
         )
 
     async def run(self, deliver: Callable[[list[Record]], Awaitable[None]]) -> None:
@@ -51,10 +51,10 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
         committer = asyncio.create_task(self._commit_often())
         try:
             while True:
-                await self._wait_until_open_below(self.most_open)
+                await self._wait_until_in_flight_below(self.max_in_flight)
                 fetched = await self._consumer.getmany(timeout_ms=1000, max_records=self.batch)
                 for partition, records in fetched.items():
-                    self._open[partition].update(record.offset for record in records)
+                    self._in_flight[partition].update(record.offset for record in records)
                     self._next[partition] = records[-1].offset + 1
                 if fetched:
                     await deliver([record for records in fetched.values() for record in records])
@@ -62,7 +62,7 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
             committer.cancel()
 
     def finish(self, record: Record) -> None:
-        self._open[TopicPartition(record.topic, record.partition)].discard(record.offset)
+        self._in_flight[TopicPartition(record.topic, record.partition)].discard(record.offset)
         self._progress.set()
 
     def rewind(self) -> None:
@@ -78,22 +78,22 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: Iterable[Partition]) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._wait_until_open_below(1), DRAIN_SECONDS)
+            await asyncio.wait_for(self._wait_until_in_flight_below(1), DRAIN_SECONDS)
         await self._commit()
         self.owned = set()
         self._forget_progress()
 
     async def on_partitions_assigned(self, assigned: Iterable[Partition]) -> None:
         self.owned, self.joined = set(assigned), True
-        self.leads = any(partition.partition == 0 for partition in self.owned)
+        self.is_leader = any(partition.partition == 0 for partition in self.owned)
 
     def _forget_progress(self) -> None:
-        for progress in (self._open, self._next, self._committed):
+        for progress in (self._in_flight, self._next, self._committed):
             progress.clear()
         self._progress.set()
 
-    async def _wait_until_open_below(self, count: int) -> None:
-        while sum(map(len, self._open.values())) >= count:
+    async def _wait_until_in_flight_below(self, count: int) -> None:
+        while sum(map(len, self._in_flight.values())) >= count:
             self._progress.clear()
             await self._progress.wait()
 
@@ -103,7 +103,7 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._commit()
 
     async def _commit(self) -> None:
-        offsets = {p: min(self._open[p], default=end) for p, end in self._next.items()}
+        offsets = {p: min(self._in_flight[p], default=end) for p, end in self._next.items()}
         if offsets != self._committed:
             try:
                 await self._consumer.commit(offsets)

@@ -10,7 +10,7 @@ from streamrec.kafka.connection import DENIALS, OUTAGES, retry_forever
 from streamrec.kafka.feed import Feed
 from streamrec.kafka.gaps import refuse_gaps
 from streamrec.kafka.group_feed import GroupFeed
-from streamrec.kafka.topic_ids import Identity, identify
+from streamrec.kafka.topic_ids import TopicInfo, describe_topics
 from streamrec.kafka.topics import TOPICS, check_topics, ensure_topics
 from streamrec.settings import Settings
 
@@ -21,20 +21,20 @@ LOST_POLLS = 2  # one failure may be no more than an expired login
 log = logging.getLogger(__name__)
 
 
-class Watch:
+class TopicMonitor:
     def __init__(self, settings: Settings, admin: AIOKafkaAdminClient) -> None:
         self.settings, self._admin = settings, admin
         self._names = [settings.prefix + name for name in TOPICS]
-        self._known: dict[str, Identity] = {}
-        self._failed_polls = self._short_polls = 0
+        self._known: dict[str, TopicInfo] = {}
+        self._failed_polls = self._polls_missing_a_topic = 0
 
     async def prepare(self) -> None:
         """See that every topic exists and is fit for use, and note which topics they are."""
 
-        async def attempt() -> dict[str, Identity]:
+        async def attempt() -> dict[str, TopicInfo]:
             await ensure_topics(self._admin, self.settings)
             await check_topics(self._admin, self.settings)
-            return await identify(self._admin, self._names)
+            return await describe_topics(self._admin, self._names)
 
         self._known = await retry_forever(attempt)
 
@@ -55,7 +55,7 @@ class Watch:
                 self._failed_polls = 0
 
     async def _poll(self, feed: Feed, groups: Sequence[GroupFeed]) -> None:
-        found = await identify(self._admin, self._names)
+        found = await describe_topics(self._admin, self._names)
         for name, topic in found.items():
             if (known := self._known.get(name, topic)) != topic:
                 change = f"has {topic.partitions} partitions" if known.id == topic.id else "is new"
@@ -66,7 +66,7 @@ class Watch:
                         group.rewind()
         self._known |= found
         missing = [name for name in self._names if name not in found]
-        self._short_polls = self._short_polls + 1 if missing else 0
-        if self._short_polls >= GRACE_POLLS:
+        self._polls_missing_a_topic = self._polls_missing_a_topic + 1 if missing else 0
+        if self._polls_missing_a_topic >= GRACE_POLLS:
             refuse_gaps([f"{t} was deleted" for t in missing if t in feed.topics], self.settings)
             await ensure_topics(self._admin, self.settings)

@@ -20,12 +20,14 @@ from streamrec.errors import StreamrecError
 from streamrec.kafka.compat import send_request
 
 
-class Identity(NamedTuple):
+class TopicInfo(NamedTuple):
     id: str
     partitions: int
 
 
-async def identify(admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[str, Identity]:
+async def describe_topics(
+    admin: AIOKafkaAdminClient, topics: Iterable[str]
+) -> dict[str, TopicInfo]:
     """Describe those of the topics that exist. It never creates one."""
     try:
         response = await send_request(admin, _Metadata(list(topics)))
@@ -34,7 +36,7 @@ async def identify(admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[st
     found = {}
     for code, name, topic_id, _, partitions, *_ in response.topics:
         if not code:
-            found[name] = Identity(topic_id, len(partitions))
+            found[name] = TopicInfo(topic_id, len(partitions))
         elif code != UnknownTopicOrPartitionError.errno:
             raise for_code(code)(name)
     return found

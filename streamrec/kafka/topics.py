@@ -15,13 +15,8 @@ from streamrec.messages.analyses import Analysis
 from streamrec.messages.events import BaseEvent
 from streamrec.settings import Settings
 
-REQUESTS, RECOMMENDATIONS, REJECTED, ANALYSES = (
-    "requests",
-    "recommendations",
-    "rejected",
-    "analyses",
-)
-AUDIO = "audio"
+REQUESTS, RECOMMENDATIONS, REJECTED = "requests", "recommendations", "rejected"
+AUDIO, ANALYSES = "audio", "analyses"
 DAY_MS = 86_400_000
 FOREVER = -1
 MAX_EVENT_BYTES = 1 << 20
@@ -48,7 +43,7 @@ TOPICS = {
 }
 
 # What every worker reads in full. Uploads reach them as analyses.
-FED: dict[str, type[BaseEvent]] = {
+FEED_TOPICS: dict[str, type[BaseEvent]] = {
     topic: kind for kind, topic in events.TOPICS.items() if topic != AUDIO
 } | {ANALYSES: Analysis}
 
@@ -98,7 +93,7 @@ async def check_topics(admin: AIOKafkaAdminClient, settings: Settings) -> None:
 
     A topic whose settings may not be read passes.
     """
-    names = [settings.prefix + name for name in (*FED, AUDIO, REQUESTS)]
+    names = [settings.prefix + name for name in (*FEED_TOPICS, AUDIO, REQUESTS)]
     topics = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
     compacted, misdated = [], []
     for response in await admin.describe_configs(topics):

@@ -10,6 +10,9 @@ ErrorCode = Literal[
 ]
 
 
+NOT_REFLECTED = "`after`: not yet reflected"  # starts the note that names such events
+
+
 class Outgoing(msgspec.Struct, omit_defaults=True, gc=False):
     """The base of what workers send. Readers should ignore fields they don't know."""
 

@@ -21,13 +21,13 @@ SEED_SPACING = 200.0  # seconds, as if the seeds had been played in a row
 STILL_POPULAR = 0.2  # the score of one play, six half-lives on
 
 
-class Admission(Protocol):
-    """The request's rules, so that a recommender wastes no place on a track that they bar."""
+class TrackRules(Protocol):
+    """The request's rules, so that a recommender wastes no place on a track that they exclude."""
 
     scope: Array | None
 
     def mask(self, tracks: Array, values: Array) -> Array:
-        """Return the values, with minus infinity for the barred tracks."""
+        """Return the values, with minus infinity for the excluded tracks."""
 
     def best(self, tracks: Array, values: Array, count: int) -> tuple[Array, Array]:
         """Return the best of the admitted tracks, and their values."""
@@ -51,7 +51,7 @@ class Query:
         listener: int,
         time: float,
         context: Mapping[str, str],
-        rules: Admission,
+        rules: TrackRules,
         host: Recommenders,
         clip: Mapping[str, bytes] | None = None,
     ) -> None:
@@ -151,7 +151,7 @@ class Query:
     def ask(self, recommender: str) -> Scores:
         """Return another recommender's answer to this query: none if it is off or fails."""
         if recommender not in self.answers:
-            self.answers[recommender] = Scores.none()  # so that a circle of asking ends
+            self.answers[recommender] = Scores.none()  # so that a cycle of asking ends
             self.answers[recommender] = self._host.recommend(recommender, self)
         return self.answers[recommender]
 

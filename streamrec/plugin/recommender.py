@@ -1,5 +1,6 @@
 """The base class of every recommender."""
 
+import io
 import pickle
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -18,7 +19,19 @@ from streamrec.state.state import State
 
 Refit = Callable[[Callable[[], Any], Callable[[Any], None]], bool]
 
-_GIVEN = ("state", "config", "_refit")
+_SET_BY_HOST = ("state", "config", "_refit")
+
+
+class _Unpickler(pickle.Unpickler):
+    """A pickle names each class by its module, and snapshots outlive the toolkit's layout."""
+
+    MOVED = {
+        f"streamrec.state.{name}": f"streamrec.arrays.{name}"
+        for name in ("id_table", "ids", "kernels", "ragged", "saving", "tally")
+    } | {"streamrec.state.arrays": "streamrec.arrays.growth"}
+
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(self.MOVED.get(module, module), name)
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True):
@@ -93,6 +106,11 @@ class Recommender(Saved):
         """Return the listener's likely rating of each track; -1 stands for an unknown track."""
         return None
 
+    def overview(self) -> dict[str, Any] | None:
+        """Return a tree of groups of tracks for the dashboard: `label`, `size`, `examples` and
+        `children`."""
+        return None
+
     def refit[T](self, compute: Callable[[], T], install: Callable[[T], None]) -> bool:
         """Run `compute` in the background, then `install` its result between batches.
 
@@ -116,11 +134,11 @@ class Recommender(Saved):
     def save(self) -> dict[str, Any]:
         if self.saved:
             return super().save()
-        attributes = {name: value for name, value in vars(self).items() if name not in _GIVEN}
+        attributes = {name: value for name, value in vars(self).items() if name not in _SET_BY_HOST}
         return {"pickle": pickle.dumps(attributes)} if attributes else {}
 
     def load(self, state: dict[str, Any]) -> None:
         if self.saved:
             super().load(state)
         elif state:
-            vars(self).update(pickle.loads(state["pickle"]))
+            vars(self).update(_Unpickler(io.BytesIO(state["pickle"])).load())

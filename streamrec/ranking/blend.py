@@ -22,12 +22,12 @@ RANK_PRIOR = 1.0  # the weight of a place in a recommender's list, before any le
 HALF_RANK = 8  # the place that counts half as much as the first
 
 
-class Options(Config):
+class BlendOptions(Config):
     boost: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e6)]] = {}
 
 
-class Pool(NamedTuple):
-    """Candidate tracks, and a column of signals for each. Its first rows are the ranks."""
+class Candidates(NamedTuple):
+    """The pooled tracks, and a column of signals for each. The first rows are the ranks."""
 
     tracks: Array
     signals: Array
@@ -47,7 +47,7 @@ class Blend(Saved):
         owners = [*self.names, BLEND]
         self._owners = np.array([owners.index(name.partition(":")[0]) for name in priors])
 
-    def pool(self, query: Query, muted: frozenset[str] = frozenset()) -> Pool:
+    def pool(self, query: Query, muted: frozenset[str] = frozenset()) -> Candidates:
         lists = [(Scores.none() if n in muted else query.ask(n)).tracks for n in self.names]
         named = Scores.none().tracks if query.candidates is None else query.candidates
         lengths = np.array([len(tracks) for tracks in lists], np.int64)
@@ -55,9 +55,9 @@ class Blend(Saved):
         blocks = [ranks]
         for name, runner in self.host.runners.items():
             if rows := len(runner.kind.signals):
-                silent = np.zeros((rows, len(tracks)), np.float32) if name in muted else None
-                blocks.append(self.host.signals(name, query, tracks) if silent is None else silent)
-        return Pool(tracks, np.concatenate([*blocks, familiarity.familiarity(query, tracks)]))
+                zeros = np.zeros((rows, len(tracks)), np.float32) if name in muted else None
+                blocks.append(self.host.signals(name, query, tracks) if zeros is None else zeros)
+        return Candidates(tracks, np.concatenate([*blocks, familiarity.familiarity(query, tracks)]))
 
     def rank(self, query: Query) -> tuple[Scores, Explain]:
         """Return the pool, best first, with each track's chance of being played next."""
@@ -68,39 +68,41 @@ class Blend(Saved):
         for name, factor in boost.items():
             if factor:
                 scores += np.log(factor) * np.sqrt(signals[self.names.index(name)])
-        chances = _chances(query.rules.mask(tracks, scores))
-        order = np.argsort(-chances, kind="stable")
-        typical = signals @ np.full(len(tracks), 1 / max(len(tracks), 1), np.float32)
+        probabilities = _softmax(query.rules.mask(tracks, scores))
+        order = np.argsort(-probabilities, kind="stable")
+        means = signals @ np.full(len(tracks), 1 / max(len(tracks), 1), np.float32)
 
         def explain(track: int) -> tuple[str, str]:
-            lead = _lead(tracks, track, signals, typical, active, *layers, self._owners)
-            if lead < 0:
+            best = _main_source(tracks, track, signals, means, active, *layers, self._owners)
+            if best < 0:
                 return POPULAR, "one of the candidates"
-            return self.names[lead], self.host.reason(self.names[lead], query, track)
+            return self.names[best], self.host.reason(self.names[best], query, track)
 
-        return Scores(tracks[order], chances[order]), explain
+        return Scores(tracks[order], probabilities[order]), explain
 
-    def influence(self, groups: Array, real: Array) -> dict[str, float]:
-        """Return each recommender's share in lifting the first track of each group above the rest.
+    def influence(self, groups: Array, present: Array) -> dict[str, float]:
+        """Return each recommender's share in scoring each group's first track above the rest.
 
-        `groups` is (group, place, signal), and `real` marks the places that hold a track.
+        `groups` is (group, place, signal), and `present` marks the places that hold a track.
         """
-        layers, lifts = self.ranker.serving, np.zeros(len(self.names) + 1)
-        for group, kept in zip(groups, real, strict=True):
+        layers, contributions = self.ranker.serving, np.zeros(len(self.names) + 1)
+        for group, kept in zip(groups, present, strict=True):
             signals = group[kept].T
-            slopes = (
+            gradient = (
                 layers.direct
                 + (layers.out * (layers.forward(signals)[1][:, 0] > 0)) @ layers.hidden
             )
-            lifts += np.bincount(self._owners, slopes * (signals[:, 0] - signals.mean(axis=1)))
-        lifts = lifts[:-1].clip(min=1e-9)
-        return dict(zip(self.names, (lifts / lifts.sum()).tolist(), strict=True))
+            contributions += np.bincount(
+                self._owners, gradient * (signals[:, 0] - signals.mean(axis=1))
+            )
+        contributions = contributions[:-1].clip(min=1e-9)
+        return dict(zip(self.names, (contributions / contributions.sum()).tolist(), strict=True))
 
     def _boost(self, query: Query) -> dict[str, float]:
         if not query.request.options:
             return {}
         try:
-            boost = msgspec.convert(query.request.options, Options).boost
+            boost = msgspec.convert(query.request.options, BlendOptions).boost
         except msgspec.ValidationError as error:
             raise RequestError("invalid", f"`options` of blend: {error}") from None
         if unknown := boost.keys() - set(self.names):
@@ -128,7 +130,7 @@ def _pool(offered: Array, lengths: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _chances(scores: Array) -> Array:
+def _softmax(scores: Array) -> Array:
     """Return the softmax of the scores. Minus infinity stays as it is."""
     best, total = -np.inf, 0.0
     for score in scores:
@@ -143,11 +145,11 @@ def _chances(scores: Array) -> Array:
 
 
 @kernel
-def _lead(
+def _main_source(
     tracks: Array,
     track: int,
     signals: Array,
-    typical: Array,
+    means: Array,
     active: Array,
     hidden: Array,
     direct: Array,
@@ -155,20 +157,20 @@ def _lead(
     out: Array,
     owners: Array,
 ) -> int:
-    """Return the recommender, of those that offered the track, whose signals lifted it most."""
+    """Return the recommender, of those that offered the track, that added most to its score."""
     at = 0
     while tracks[at] != track:
         at += 1
-    slopes = direct.copy()
+    gradient = direct.copy()
     for unit in range(len(out)):
         if active[unit, at] > 0:
-            for signal in range(len(slopes)):
-                slopes[signal] += out[unit] * hidden[unit, signal]
-    lifts = np.zeros(owners[len(owners) - 1] + 1)
+            for signal in range(len(gradient)):
+                gradient[signal] += out[unit] * hidden[unit, signal]
+    contributions = np.zeros(owners[len(owners) - 1] + 1)
     for signal, owner in enumerate(owners):
-        lifts[owner] += slopes[signal] * (signals[signal, at] - typical[signal])
-    lead = -1
-    for source in range(len(lifts) - 1):
-        if signals[source, at] > 0 and (lead < 0 or lifts[source] > lifts[lead]):
-            lead = source
-    return lead
+        contributions[owner] += gradient[signal] * (signals[signal, at] - means[signal])
+    best = -1
+    for source in range(len(contributions) - 1):
+        if signals[source, at] > 0 and (best < 0 or contributions[source] > contributions[best]):
+            best = source
+    return best

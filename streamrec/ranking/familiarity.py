@@ -1,4 +1,4 @@
-"""The core's own signals for `blend`: how the listener knows each track, and their mood."""
+"""The core's own signals for `blend`: how well the listener knows each track, and their session."""
 
 import math
 
@@ -8,7 +8,8 @@ from streamrec.arrays import Array
 from streamrec.arrays.kernels import kernel, rough_log
 from streamrec.arrays.tally import look_up
 from streamrec.plugin.query import Query
-from streamrec.state.history import is_play
+from streamrec.plugin.scores import signal_rows
+from streamrec.state.history import FULL_LIKING, is_play
 
 # Each with its weight before the ranker has learned.
 SIGNALS = {
@@ -29,6 +30,7 @@ SIGNALS = {
     "last liking": 0.0,
     "last was rated": 0.0,
 }
+SIGNAL = signal_rows(SIGNALS)
 
 
 def familiarity(query: Query, tracks: Array) -> Array:
@@ -69,27 +71,27 @@ def _measure(
     in_session: int,
     repeat_share: float,
 ) -> Array:
-    signals = np.zeros((16, len(tracks)), np.float32)
+    signals = np.zeros((len(SIGNAL), len(tracks)), np.float32)
     if not len(weights):
         return signals
     for i, track in enumerate(tracks):
         at = look_up(tally, track)
         if at >= 0:
-            signals[0, i] = 1
-            signals[1, i] = rough_log(1 + plays[at])
-            signals[2, i] = math.copysign(rough_log(1 + abs(weights[at])), weights[at])
-            signals[3, i] = rough_log(1 + skips[at])
-            signals[4, i] = liking[at]
-            signals[5, i] = events_ago[at] == 0
-            signals[6, i] = 2 - rough_log(1 + events_ago[at]) / 4
-            signals[7, i] = 3 - _log_seconds(time - last_times[at])
-            signals[8, i] = events_ago[at] < in_session
+            signals[SIGNAL.heard, i] = 1
+            signals[SIGNAL.plays, i] = rough_log(1 + plays[at])
+            signals[SIGNAL.weight, i] = math.copysign(rough_log(1 + abs(weights[at])), weights[at])
+            signals[SIGNAL.skips, i] = rough_log(1 + skips[at])
+            signals[SIGNAL.liking, i] = liking[at]
+            signals[SIGNAL.just_played, i] = events_ago[at] == 0
+            signals[SIGNAL.events_ago, i] = 2 - rough_log(1 + events_ago[at]) / 4
+            signals[SIGNAL.time_ago, i] = 3 - _log_seconds(time - last_times[at])
+            signals[SIGNAL.in_this_session, i] = events_ago[at] < in_session
     last = history[len(history) - 1]
-    signals[9] = _log_seconds(time - last["time"]) - 1
-    signals[10] = rough_log(1 + in_session) / 2
-    signals[11] = rough_log(len(history)) / 3 - 1
-    signals[12] = 2 * repeat_share
-    signals[13] = plays[0] <= 1
-    signals[14] = last["liking"] / 1000
-    signals[15] = not is_play(last["kind"])
+    signals[SIGNAL.pause] = _log_seconds(time - last["time"]) - 1
+    signals[SIGNAL.session_length] = rough_log(1 + in_session) / 2
+    signals[SIGNAL.history_length] = rough_log(len(history)) / 3 - 1
+    signals[SIGNAL.repeat_share] = 2 * repeat_share
+    signals[SIGNAL.last_was_new] = plays[0] <= 1
+    signals[SIGNAL.last_liking] = last["liking"] / FULL_LIKING
+    signals[SIGNAL.last_was_rated] = not is_play(last["kind"])
     return signals

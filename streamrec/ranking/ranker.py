@@ -10,7 +10,7 @@ from streamrec.arrays.saving import Saved
 
 HIDDEN = 48
 FIRST_RATE, FINAL_RATE = 0.006, 0.001
-DECAY = 2e-3
+WEIGHT_DECAY = 2e-3
 AVERAGING = 0.001  # answers use a running average of the weights, which is steadier
 
 
@@ -33,10 +33,10 @@ class Layers(NamedTuple):
 
     def forward(self, signals: Array) -> tuple[Array, Array]:
         """Return the scores and the activations, for a column of signals per track."""
-        active = self.hidden @ signals
-        active += self.bias[:, None]
-        np.maximum(active, 0, out=active)
-        return self.direct @ signals + self.out @ active, active
+        activations = self.hidden @ signals
+        activations += self.bias[:, None]
+        np.maximum(activations, 0, out=activations)
+        return self.direct @ signals + self.out @ activations, activations
 
 
 class Ranker(Saved):
@@ -54,7 +54,7 @@ class Ranker(Saved):
         self.average = self.weights.copy()
         self.centre = np.zeros(len(priors), np.float32)  # the signals' running mean
         self.optimizer = optim.Adam(FIRST_RATE, beta_2=0.995)
-        self._serve()
+        self._update_serving()
 
     def learn(self, signals: Array, offsets: Array) -> None:
         """Take one step on groups of tracks, in each of which the first was the one played.
@@ -63,33 +63,33 @@ class Ranker(Saved):
         """
         steps = self.optimizer.n_iterations
         self.centre += (signals[::7].mean(axis=0) - self.centre) / min(steps + 1, 2000)
-        gradient = self.gradient(signals, offsets) + DECAY * (self.weights - self.priors)
+        gradient = self.gradient(signals, offsets) + WEIGHT_DECAY * (self.weights - self.priors)
         rate = max(FIRST_RATE / (1 + steps / 300) ** 0.5, FINAL_RATE)
         self.optimizer.lr = optim.schedulers.Constant(rate)
         self.optimizer.step(self.weights, gradient)
         self.average += max(AVERAGING, 20 / (steps + 200)) * (self.weights - self.average)
-        self._serve()
+        self._update_serving()
 
     def gradient(self, signals: Array, offsets: Array) -> Array:
-        """Return the slope of the groups' mean softmax loss along each weight."""
+        """Return the gradient of the groups' mean softmax loss."""
         layers, gradient = Layers.of(self.weights), np.empty_like(self.weights)
-        scores, active = layers.centred(self.centre).forward(signals.T)
+        scores, activations = layers.centred(self.centre).forward(signals.T)
         scores = scores.reshape(offsets.shape) + offsets
         error = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(min=-30))
         error /= error.sum(axis=1, keepdims=True)
         error[:, 0] -= 1
         error = error.ravel() / len(offsets)
-        slopes = Layers.of(gradient)
-        slopes.out[:] = active @ error
-        slopes.direct[:] = error @ signals
-        passed = (active > 0) * error
-        slopes.bias[:] = layers.out * passed.sum(axis=1)
-        slopes.hidden[:] = layers.out[:, None] * (passed @ signals)
-        slopes.hidden[:] -= np.outer(slopes.bias, self.centre)
+        parts = Layers.of(gradient)
+        parts.out[:] = activations @ error
+        parts.direct[:] = error @ signals
+        backward = (activations > 0) * error
+        parts.bias[:] = layers.out * backward.sum(axis=1)
+        parts.hidden[:] = layers.out[:, None] * (backward @ signals)
+        parts.hidden[:] -= np.outer(parts.bias, self.centre)
         return gradient
 
-    def _serve(self) -> None:
-        # Decay drives unused weights towards zero, where arithmetic on denormals crawls.
+    def _update_serving(self) -> None:
+        # Decay drives unused weights towards zero, where arithmetic on denormals is slow.
         for values in (self.weights, self.average, self.optimizer.m, self.optimizer.v):
             if values is not None:
                 values[abs(values) < 1e-15] = 0
@@ -117,4 +117,4 @@ class Ranker(Saved):
                     new.hidden[:, at], new.direct[at] = old.hidden[:, column], old.direct[column]
                     self.centre[at] = state["centre"][column]
             self.average[:] = self.weights
-        self._serve()
+        self._update_serving()

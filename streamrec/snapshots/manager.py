@@ -14,7 +14,7 @@ from streamrec.kafka.gaps import LogRange, refuse_gaps
 from streamrec.kafka.records import Offsets
 from streamrec.settings import Settings
 from streamrec.snapshots.format import DamagedSnapshot
-from streamrec.snapshots.store import KEPT, PARTIAL, WHOLE, LocalStore, SharedStore, Store
+from streamrec.snapshots.store import COMPLETE, KEPT, PARTIAL, LocalStore, SharedStore, Store
 
 ERASURE_SECONDS = 600  # two such rounds replace both kept snapshots, well within the hour promised
 LAST_UPLOAD_SECONDS = 60
@@ -40,7 +40,7 @@ class Subject(Protocol):
 class Snapshots:
     """A snapshot is *stale* if it may hold a listener who has been erased since.
 
-    While any is, new ones are written to push it out, even if the stream is quiet.
+    While any is, new ones are written to replace it, even if the stream is quiet.
     """
 
     def __init__(self, subject: Subject) -> None:
@@ -67,15 +67,15 @@ class Snapshots:
 
         If neither will do, it loads what it has, and the feed names the gap. It blocks.
         """
-        found, troubles = None, []
+        found, failures = None, []
         for store in filter(None, (self.local, self.shared)):
             try:
                 newest = store.newest()
             except Exception as error:
                 if isinstance(error, StreamrecError) and not isinstance(error, DamagedSnapshot):
                     raise
-                troubles.append(f"the snapshots in {store.folder} can't be read ({error})")
-                log.warning("%s", troubles[-1])
+                failures.append(f"the snapshots in {store.folder} can't be read ({error})")
+                log.warning("%s", failures[-1])
                 continue
             if newest:
                 self.subject.check(newest[1], store.path(newest[0]))
@@ -83,7 +83,7 @@ class Snapshots:
                 if not log_range.gaps(Offsets.of(newest[1])):
                     break
         if not found:
-            refuse_gaps(troubles, self.settings)
+            refuse_gaps(failures, self.settings)
             return
         store, name, state = found
         self.subject.load(state)
@@ -93,27 +93,27 @@ class Snapshots:
             self._note_saved(name, self.subject.offsets(), self.subject.erasures_if_saved())
         log.info("restored %s", store.path(name))
 
-    async def keep(self) -> None:
+    async def write_periodically(self) -> None:
         """Write snapshots until cancelled."""
         period, written = self.settings.snapshot_seconds, time.monotonic()
         while True:
             await asyncio.sleep(min(period, ERASURE_SECONDS))
-            stale = any(map(self._staleness(self.local), self.local.names()))
+            stale = any(map(self._stale_test(self.local), self.local.names()))
             if stale or period <= ERASURE_SECONDS or time.monotonic() - written >= period:
                 written = time.monotonic()
                 await asyncio.shield(self._write(even_unchanged=stale))
 
-    async def share(self, is_my_turn: Callable[[], bool]) -> None:
+    async def upload_periodically(self, is_leader: Callable[[], bool]) -> None:
         """Copy them to the shared store until cancelled. A slow one holds up no local snapshot."""
         while self.shared:
             await asyncio.sleep(min(self.settings.snapshot_seconds, ERASURE_SECONDS) / 2)
-            if is_my_turn():
+            if is_leader():
                 await asyncio.shield(self._upload(self.shared))
 
-    async def close(self, is_my_turn: bool) -> None:
-        """Write the last one. No later one will push stale ones out, so they go now."""
-        stale = any(map(self._staleness(self.local), self.local.names()[:1]))
-        if await self._write(even_unchanged=stale, last=True) and self.shared and is_my_turn:
+    async def close(self, is_leader: bool) -> None:
+        """Write the last one. No later one will replace stale ones, so they go now."""
+        stale = any(map(self._stale_test(self.local), self.local.names()[:1]))
+        if await self._write(even_unchanged=stale, last=True) and self.shared and is_leader:
             upload = asyncio.create_task(self._upload(self.shared, last=True))
             await asyncio.wait([upload], timeout=LAST_UPLOAD_SECONDS)
 
@@ -129,7 +129,7 @@ class Snapshots:
                     subject.settle()
                     self._note_saved(await self.local.write(subject.save), offsets, erasures)
                 self._saved_at = time.monotonic()
-                self.local.prune(self._staleness(self.local) if last else _never)
+                self.local.prune(self._stale_test(self.local) if last else _never)
             except OSError as error:
                 self._note_failure("local", self.local, error)
                 return False
@@ -141,19 +141,19 @@ class Snapshots:
                 return
             if names[0] == self._restored and self.subject.offsets() != self._saved_offsets:
                 return  # it may be far older than what is shared already
-            erasures, stale = self._erasures[self.local][names[0]], self._staleness(shared)
+            erasures, stale = self._erasures[self.local][names[0]], self._stale_test(shared)
             try:
-                held = await _off_the_loop(lambda: shared.names(WHOLE, PARTIAL))
+                held = await _on_daemon_thread(lambda: shared.names(COMPLETE, PARTIAL))
                 if names[0] != self._uploaded or not held or any(map(stale, held)):
-                    name = await _off_the_loop(lambda: shared.upload(self.local.path(names[0])))
+                    name = await _on_daemon_thread(lambda: shared.upload(self.local.path(names[0])))
                     self._uploaded = names[0]
                     self._remember(shared, name, erasures)
-                    unwanted = self._staleness(shared) if last else _never
-                    await _off_the_loop(lambda: shared.prune(unwanted))
+                    is_stale = self._stale_test(shared) if last else _never
+                    await _on_daemon_thread(lambda: shared.prune(is_stale))
             except Exception as error:  # each file system has errors of its own
                 self._note_failure("shared", shared, error)
 
-    def _staleness(self, store: Store) -> Callable[[str], bool]:
+    def _stale_test(self, store: Store) -> Callable[[str], bool]:
         known, erasures = self._erasures.get(store, {}), self.subject.erasures()
         return lambda name: bool(erasures) and known.get(name) != erasures
 
@@ -174,6 +174,6 @@ def _never(name: str) -> bool:
     return False
 
 
-async def _off_the_loop[T](work: Callable[[], T]) -> T:
+async def _on_daemon_thread[T](work: Callable[[], T]) -> T:
     """On a daemon thread, so that a store that hangs can't keep the process alive."""
     return await asyncio.shield(asyncio.wrap_future(in_background(work)))

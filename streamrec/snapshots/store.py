@@ -19,7 +19,7 @@ from streamrec.snapshots.format import DamagedSnapshot, read_snapshot, write_sna
 from streamrec.system import lock_folder
 
 KEPT = 2
-WHOLE, PARTIAL = ".snapshot", ".partial"
+COMPLETE, PARTIAL = ".snapshot", ".partial"
 WRITE_SECONDS = 1200  # after which a plugin's `save` is taken to hang
 UNKNOWN_FAULT = 255  # a writer's exit status; any other is an errno
 
@@ -40,7 +40,7 @@ class Store:
         except FileNotFoundError:
             return []
         names = (path.rpartition("/")[2] for path in paths)
-        ours = (n for n in names if n.endswith(endings or WHOLE) and n.split(".")[0].isdecimal())
+        ours = (n for n in names if n.endswith(endings or COMPLETE) and n.split(".")[0].isdecimal())
         return sorted(ours, reverse=True)
 
     def path(self, name: str) -> str:
@@ -63,7 +63,7 @@ class Store:
         """Remove all but the newest snapshot and, unless it is unwanted, the one before."""
         whole = self.names()
         kept = whole[:1] + [name for name in whole[1:KEPT] if not unwanted(name)]
-        for name in self.names(WHOLE, PARTIAL):
+        for name in self.names(COMPLETE, PARTIAL):
             if name not in kept:
                 self.files.rm_file(self.path(name))
 
@@ -89,7 +89,7 @@ class LocalStore(Store):
         A forked child does the writing. Its memory is a copy that costs only the pages that
         the worker changes meanwhile, so answers pause just for the fork.
         """
-        path = Path(self.path(self._next_stem() + WHOLE))
+        path = Path(self.path(self._next_stem() + COMPLETE))
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             child = os.fork()  # it takes no lock that another thread could have held
         if not child:
@@ -121,11 +121,11 @@ class SharedStore(Store):
         self.files.makedirs(self.folder, exist_ok=True)
         try:
             self.files.put_file(source, partial)
-            self.files.mv(partial, self.path(stem + WHOLE))
+            self.files.mv(partial, self.path(stem + COMPLETE))
         finally:
             if self.files.exists(partial):
                 self.files.rm_file(partial)
-        return stem + WHOLE
+        return stem + COMPLETE
 
 
 def _write_and_exit(path: Path, state: Callable[[], dict[str, Any]]) -> NoReturn:

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamrec.arrays import Array
 from streamrec.arrays.kernels import kernel, prefetch
-from streamrec.arrays.ragged import LENGTH, ROOM, START
+from streamrec.arrays.ragged import CAPACITY, LENGTH, START
 
 # What a row records. A FIRST_RATING is one of a track that had not been played before it, so it
 # stands in for a play. A CLEARED row keeps an older rating that arrives late from standing.
@@ -112,7 +112,7 @@ def record(
             _drop_oldest_play(history)
             span[START] += 1
             span[LENGTH] -= 1
-            span[ROOM] -= 1
+            span[CAPACITY] -= 1
             count[HELD] -= 1
 
 

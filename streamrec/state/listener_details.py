@@ -12,7 +12,7 @@ from streamrec.messages.values import Device
 
 CONTEXT_SECONDS = 4 * 3600
 KEPT_VALUES = 8  # per key, since a play arrives after the changes made while it lasted
-MOST_VALUES = 1000  # while the plays that they describe have yet to arrive
+MAX_VALUES = 1000  # while the plays that they describe have yet to arrive
 KEPT_KEYS = 64
 
 _time = itemgetter(0)
@@ -32,13 +32,13 @@ class Details(msgspec.Struct, gc=False, omit_defaults=True):
             if value is not None and (held is None or time >= held[0]):
                 setattr(self, field, (time, value))
 
-    def situate(self, event: ContextUpdate, time: float, last_played: float) -> None:
+    def set_context(self, event: ContextUpdate, time: float, last_played: float) -> None:
         for key, value in (event.context or {}).items():
-            _keep(self.context.setdefault(key, []), time, value, last_played)
+            _add_change(self.context.setdefault(key, []), time, value, last_played)
         while len(self.context) > KEPT_KEYS:
             del self.context[min(self.context, key=lambda key: self.context[key][-1][0])]
         if event.device is not None:
-            _keep(self.devices, time, event.device, math.inf)
+            _add_change(self.devices, time, event.device, math.inf)
 
     def context_at(self, time: float) -> dict[str, str]:
         """Return the context in force at a time. An empty value has ended its key."""
@@ -64,11 +64,13 @@ class Details(msgspec.Struct, gc=False, omit_defaults=True):
         )
 
 
-def _keep(changes: list[tuple[float, Any]], time: float, value: Any, last_played: float) -> None:
+def _add_change(
+    changes: list[tuple[float, Any]], time: float, value: Any, last_played: float
+) -> None:
     at = bisect_left(changes, time, key=_time)
     changes[at : bisect_right(changes, time, key=_time)] = [(time, value)]
-    spent = bisect_right(changes, last_played, key=_time) - KEPT_VALUES
-    del changes[: max(spent, len(changes) - MOST_VALUES, 0)]
+    expired = bisect_right(changes, last_played, key=_time) - KEPT_VALUES
+    del changes[: max(expired, len(changes) - MAX_VALUES, 0)]
 
 
 def _in_force(changes: list[tuple[float, Any]], time: float) -> Any:

@@ -36,9 +36,10 @@ class Listeners(Saved):
     """Every listener's history, counts, recent event ids and details, by dense index."""
 
     saved = (
-        *("ids", "histories", "counts", "event_ids", "ids_seen", "details", "situated"),
-        *("erasures", "erased_until", "gone"),
+        *("ids", "histories", "counts", "event_ids", "ids_seen", "details", "has_context"),
+        *("erasures", "erased_until", "erased_count"),
     )
+    saved_as = {"has_context": "situated", "erased_count": "gone"}
 
     def __init__(self, history_limit: int) -> None:
         self.history_limit = history_limit
@@ -48,10 +49,10 @@ class Listeners(Saved):
         self.event_ids = Ragged(np.uint64)  # a ring of hashes each
         self.ids_seen = np.zeros(0, np.int64)
         self.details: dict[int, Details] = {}
-        self.situated = np.zeros(0, np.bool_)  # whose details hold a context or a time zone
+        self.has_context = np.zeros(0, np.bool_)  # whose details hold a context or a time zone
         self.erasures: dict[bytes, float] = {}  # hashed user id to the time of the erasure
-        self.erased_until = np.zeros(0)  # the same time, for those who are here again; else -1
-        self.gone = 0  # indices left empty by erasures
+        self.erased_until = np.zeros(0)  # the same time, for those who have come back; else -1
+        self.erased_count = 0  # indices left empty by erasures
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -65,7 +66,7 @@ class Listeners(Saved):
             self.histories.grow(size)
             self.event_ids.grow(size)
             self.ids_seen = grown(self.ids_seen, size)
-            self.situated = grown(self.situated, size)
+            self.has_context = grown(self.has_context, size)
             self.counts = grown(self.counts, size)
         return listeners
 
@@ -79,8 +80,8 @@ class Listeners(Saved):
             details.describe(event, time)
         else:
             last_played = self.histories[listener][-1:]["time"].max(initial=0.0)
-            details.situate(event, time, float(last_played))
-        self.situated[listener] = bool(details.context or details.timezone)
+            details.set_context(event, time, float(last_played))
+        self.has_context[listener] = bool(details.context or details.timezone)
 
     def record(self, listeners: Array, rows: Array, dated: Array) -> Recorded:
         """Put plays and ratings into histories. `dated` marks those that gave their own time."""
@@ -95,19 +96,26 @@ class Listeners(Saved):
             np.empty(size, np.int32),
             np.empty((size, history.LATE_WINDOW), np.int32),
         )
-        held = self.histories
-        held.reserve(listeners)
+        lists = self.histories
+        lists.reserve(listeners)
         history.record(
-            held.spans, held.data, self.counts, self.history_limit, listeners, rows, dated, *result
+            lists.spans,
+            lists.data,
+            self.counts,
+            self.history_limit,
+            listeners,
+            rows,
+            dated,
+            *result,
         )
         return result
 
-    def note_ids(self, listeners: Array, event_ids: Sequence[str]) -> Array:
+    def remember_ids(self, listeners: Array, event_ids: Sequence[str]) -> Array:
         """Remember event ids, and return which of them were already among their listener's."""
         hashes = np.array([digest(event_id.encode()) for event_id in event_ids], np.uint64)
         rings = self.event_ids
         rings.reserve(listeners[self.ids_seen[listeners] < ID_WINDOW])
-        return _note(rings.spans, rings.data, self.ids_seen, listeners, hashes)
+        return _remember(rings.spans, rings.data, self.ids_seen, listeners, hashes)
 
     def has_id(self, listener: int, event_id: str) -> bool:
         return np.uint64(digest(event_id.encode())) in self.event_ids[listener]
@@ -117,8 +125,8 @@ class Listeners(Saved):
         listeners = np.fromiter(map(self.ids.find, users), np.int32, len(users))
         times = np.full(len(users), -1.0)
         times[listeners >= 0] = self.erased_until[listeners[listeners >= 0]]
-        strangers = np.flatnonzero(listeners < 0)
-        times[strangers] = [self._erasure(users[i]) for i in strangers.tolist()]
+        unknown = np.flatnonzero(listeners < 0)
+        times[unknown] = [self._erasure(users[i]) for i in unknown.tolist()]
         return times
 
     def _erasure(self, user: str) -> float:
@@ -142,13 +150,13 @@ class Listeners(Saved):
         counts[[PLAYS, HELD, SKIPS]] = plays, plays, kinds[SKIP]
         counts[RATINGS] = len(kept) - plays - kinds[CLEARED]
         details = self.details.pop(listener, Details()).since(time)
-        self.situated[listener] = bool(details.context or details.timezone)
+        self.has_context[listener] = bool(details.context or details.timezone)
         if details != Details():
             self.details[listener] = details
         elif not len(kept):
             self.event_ids[listener], self.ids_seen[listener] = [], 0
             self.ids.remove(listener)
-            self.gone += 1
+            self.erased_count += 1
         return rows[rows["time"] <= time]
 
     def load(self, state: dict[str, Any]) -> None:
@@ -161,7 +169,7 @@ def _tombstone(user: str) -> bytes:
 
 
 @kernel
-def _note(spans: Array, data: Array, seen: Array, listeners: Array, hashes: Array) -> Array:
+def _remember(spans: Array, data: Array, seen: Array, listeners: Array, hashes: Array) -> Array:
     known = np.zeros(len(listeners), np.bool_)
     for i, listener in enumerate(listeners):
         start, wanted, matches = spans[listener, START], hashes[i], 0

@@ -17,7 +17,7 @@ CHART_SIZE = 512
 
 # The columns after the counts. Eight doubles fill one cache line.
 _TIME, _LEVEL, _CHARTED = range(len(HORIZONS), len(HORIZONS) + 3)
-_NOTHING = 1e-9  # what rounding leaves of a count that was taken back
+_EPSILON = 1e-9  # what rounding leaves of a count that was taken back
 
 
 class Popularity(Saved):
@@ -46,9 +46,9 @@ class Popularity(Saved):
 
     def count(self, rows: Array, sign: float = 1.0) -> None:
         """Add history rows to the counts or, with a sign of -1, take them back."""
-        risen = _count(self.counts, self.total, self.rates, self.floor, rows, sign)
-        if len(risen):
-            self.chart = np.concatenate([self.chart, risen])
+        newly_charted = _count(self.counts, self.total, self.rates, self.floor, rows, sign)
+        if len(newly_charted):
+            self.chart = np.concatenate([self.chart, newly_charted])
         if len(self.chart) > 1.25 * CHART_SIZE:
             levels = self.levels(self.chart)
             self.floor = max(self.floor, float(np.partition(levels, -CHART_SIZE)[-CHART_SIZE]))
@@ -78,7 +78,7 @@ class Popularity(Saved):
 
 
 @kernel
-def _fading(lifetimes: float) -> float:
+def _decay(lifetimes: float) -> float:
     """Return exp(-lifetimes). Most gaps are short enough for three terms to be exact."""
     return math.exp(-lifetimes) if lifetimes > 1e-5 else 1 - lifetimes * (1 - lifetimes / 2)
 
@@ -87,8 +87,8 @@ def _fading(lifetimes: float) -> float:
 def _add(row: Array, rates: Array, time: float, amount: float) -> None:
     age = time - row[_TIME]
     for h in range(len(rates)):
-        fading = _fading(abs(age) * rates[h])
-        row[h] = row[h] * fading + amount if age > 0 else row[h] + amount * fading
+        decay = _decay(abs(age) * rates[h])
+        row[h] = row[h] * decay + amount if age > 0 else row[h] + amount * decay
     row[_TIME] = max(row[_TIME], time)
 
 
@@ -96,7 +96,7 @@ def _add(row: Array, rates: Array, time: float, amount: float) -> None:
 def _count(
     counts: Array, total: Array, rates: Array, floor: float, rows: Array, sign: float
 ) -> Array:
-    risen, size = np.empty(len(rows), np.int32), 0
+    newly_charted, size = np.empty(len(rows), np.int32), 0
     for i, row in enumerate(rows):
         prefetch(counts, rows[min(i + 8, len(rows) - 1)]["track"])
         amount = sign * popularity_of(row["kind"], row["liking"])
@@ -104,13 +104,13 @@ def _count(
             count = counts[row["track"]]
             _add(count, rates, row["time"], amount)
             _add(total, rates, row["time"], amount)
-            if count[MAIN] > _NOTHING:
+            if count[MAIN] > _EPSILON:
                 count[_LEVEL] = math.log(count[MAIN]) + count[_TIME] * rates[MAIN]
                 if count[_LEVEL] > floor and not count[_CHARTED]:
                     count[_CHARTED] = 1
-                    risen[size] = row["track"]
+                    newly_charted[size] = row["track"]
                     size += 1
-    return risen[:size]
+    return newly_charted[:size]
 
 
 @kernel
@@ -118,7 +118,7 @@ def _levels(counts: Array, tracks: Array, floor: float) -> Array:
     levels = np.empty(len(tracks))
     for i, track in enumerate(tracks):
         level = counts[track, _LEVEL]
-        levels[i] = level if counts[track, MAIN] > _NOTHING and level > floor else -np.inf
+        levels[i] = level if counts[track, MAIN] > _EPSILON and level > floor else -np.inf
     return levels
 
 
@@ -126,11 +126,11 @@ def _levels(counts: Array, tracks: Array, floor: float) -> Array:
 def _scores(counts: Array, rates: Array, total: Array, tracks: Array) -> Array:
     scores = np.empty(len(tracks))
     for i, track in enumerate(tracks):
-        if counts[track, MAIN] > _NOTHING:
+        if counts[track, MAIN] > _EPSILON:
             log = counts[track, _LEVEL] - total[_TIME] * rates[MAIN]
             scores[i] = math.exp(log) if log > 0 else 1 / (1 - log)
         else:
-            scores[i] = counts[track, MAIN] if counts[track, MAIN] < -_NOTHING else 0.0
+            scores[i] = counts[track, MAIN] if counts[track, MAIN] < -_EPSILON else 0.0
     return scores
 
 
@@ -141,5 +141,5 @@ def _decayed(counts: Array, rates: Array, tracks: Array, time: float) -> Array:
     for i, track in enumerate(tracks):
         age = max(time - counts[track, _TIME], 0.0)
         for h in range(len(rates)):
-            decayed[h, i] = counts[track, h] * _fading(age * rates[h])
+            decayed[h, i] = counts[track, h] * _decay(age * rates[h])
     return decayed

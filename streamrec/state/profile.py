@@ -15,7 +15,7 @@ RECENT = 32
 
 
 class Profile(NamedTuple):
-    """One entry per track in the latest `SPAN` events, the most recently met first.
+    """One entry per track in the latest `SPAN` events, the most recent first.
 
     `weights` is the signed sum of plays, skips and the rating, each halved for every half-life
     before the listener's latest event. So a log from years ago is as personal as today's.
@@ -57,8 +57,8 @@ def _summarise(
         if at == count:
             last_times[at], events_ago[at] = row["time"], ago
             count += 1
-        fading = math.exp(np.float32((row["time"] - history[size - 1]["time"]) * rate))
-        weights[at] += fading * row["liking"] / FULL_LIKING
+        decay = math.exp(np.float32((row["time"] - history[size - 1]["time"]) * rate))
+        weights[at] += decay * row["liking"] / FULL_LIKING
         if not is_play(row["kind"]):
             liking[at] = row["liking"] / FULL_LIKING
         elif row["kind"] == SKIP:

@@ -1,4 +1,4 @@
-"""What any recommender owes the engine. Each check takes its class, and `Sandbox`'s keywords."""
+"""Checks that every recommender must pass. Each check takes its class, and `Sandbox`'s keywords."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -11,15 +11,15 @@ from streamrec.messages.events import Play, Rating, Track, User
 from streamrec.messages.replies import Reply
 from streamrec.plugin.recommender import Recommender
 from streamrec.testing.sandbox import Sandbox
-from streamrec.testing.stream import END, Stream
+from streamrec.testing.stream import END, SampleStream
 
-Kind = type[Recommender]
+RecommenderClass = type[Recommender]
 
 BATCH = 300
-_stream = cache(Stream)
+_stream = cache(SampleStream)
 
 
-def cold_start(kind: Kind, **options: Any) -> None:
+def cold_start(kind: RecommenderClass, **options: Any) -> None:
     """It answers with nothing learned, with tracks but no plays, and after the first play."""
     sandbox = Sandbox(kind, **options)
     for events in ([], [Track("t1"), User("listener-0")], [Play("listener-0", "t2")]):
@@ -27,9 +27,9 @@ def cold_start(kind: Kind, **options: Any) -> None:
         _answers(sandbox)
 
 
-def finite_scores(kind: Kind, **options: Any) -> None:
+def finite_scores(kind: RecommenderClass, **options: Any) -> None:
     """Its scores, signals and ratings are finite and of known tracks, after odd events too."""
-    sandbox = _taught(kind, options)
+    sandbox = _trained(kind, options)
     _answers(sandbox)
     sandbox.send(
         *[Play("listener-1", "t1", skipped=True)] * 50,
@@ -42,9 +42,9 @@ def finite_scores(kind: Kind, **options: Any) -> None:
     _answers(sandbox)
 
 
-def asking_changes_nothing(kind: Kind, **options: Any) -> None:
+def asking_changes_nothing(kind: RecommenderClass, **options: Any) -> None:
     """Questions, strangers' included, leave its state, the core's and its answers as they were."""
-    sandbox = _taught(kind, options)
+    sandbox = _trained(kind, options)
     own, core = sandbox.dump(), codec.encode(sandbox.engine.state.save())
     answers = _answers(sandbox)
     _require(sandbox.dump() == own, "answering changed its state. Is a defaultdict being read?")
@@ -54,32 +54,36 @@ def asking_changes_nothing(kind: Kind, **options: Any) -> None:
     _require(_answers(sandbox) == answers, "the same questions got other answers the second time")
 
 
-def restart_gives_the_same_answers(kind: Kind, **options: Any) -> None:
+def restart_gives_the_same_answers(kind: RecommenderClass, **options: Any) -> None:
     """A snapshot holds all of it: it answers, and goes on learning, as if it had never stopped."""
     listening = _stream(0).listening
-    steady, restarted = (_taught(kind, options, until=-BATCH) for _ in range(2))
-    answers = _answers(steady)
-    _require(_answers(restarted) == answers, "one stream gave two models. Is chance seeded?")
+    uninterrupted, restarted = (_trained(kind, options, until=-BATCH) for _ in range(2))
+    answers = _answers(uninterrupted)
+    _require(_answers(restarted) == answers, "one stream gave two models. Is randomness seeded?")
     restarted.restart()
     _require(_answers(restarted) == answers, "a restart changed its answers. Is all state saved?")
-    for sandbox in (steady, restarted):
+    for sandbox in (uninterrupted, restarted):
         sandbox.send(*listening[-BATCH:])
-    _require(_answers(restarted) == _answers(steady), "it learned otherwise after a restart")
+    _require(_answers(restarted) == _answers(uninterrupted), "it learned otherwise after a restart")
 
 
-def learns(kind: Kind, **options: Any) -> None:
+def learns(kind: RecommenderClass, **options: Any) -> None:
     """It finds tracks of its own, others after another stream, and some when installed late."""
-    sandbox = _taught(kind, options)
-    found = _own(sandbox)
+    sandbox = _trained(kind, options)
+    found = _own_tracks(sandbox)
     _require(any(found), "it offered no track of its own after a whole stream")
-    _require(_own(_taught(kind, options, seed=1)) != found, "two streams gave the same answers")
+    _require(
+        _own_tracks(_trained(kind, options, seed=1)) != found, "two streams gave the same answers"
+    )
     sandbox.restart(rebuild=True)
-    _require(any(_own(sandbox)), "it offered no track once it was rebuilt from the histories")
+    _require(
+        any(_own_tracks(sandbox)), "it offered no track once it was rebuilt from the histories"
+    )
 
 
-def forgets(kind: Kind, **options: Any) -> None:
+def forgets(kind: RecommenderClass, **options: Any) -> None:
     """An erased listener's id and rows leave its state, and they are answered as a stranger is."""
-    sandbox, user = _taught(kind, options), _stream(0).listeners[-1]
+    sandbox, user = _trained(kind, options), _stream(0).listeners[-1]
     sandbox.send(User("blank"))
     ids = sandbox.engine.state.listeners.ids
     listener, blank = ids.find(user), ids.find("blank")
@@ -95,10 +99,10 @@ def forgets(kind: Kind, **options: Any) -> None:
     _answers(sandbox)
 
 
-def follows_taste(kind: Kind, **options: Any) -> None:
+def follows_taste(kind: RecommenderClass, **options: Any) -> None:
     """Most of what it finds is of the listener's two genres, of six. Not in `CHECKS`, since a
     chart isn't meant to be personal."""
-    sandbox = _taught(kind, options)
+    sandbox = _trained(kind, options)
     catalogue = sandbox.engine.state.catalogue
     fits = [
         bool(set(catalogue[track].tags or ()) & set(genres))
@@ -118,22 +122,18 @@ CHECKS = (
 )
 
 
-def _taught(
-    kind: Kind, options: dict[str, Any], seed: int = 0, until: int | None = None
+def _trained(
+    kind: RecommenderClass, options: dict[str, Any], seed: int = 0, until: int | None = None
 ) -> Sandbox:
     sandbox, stream = Sandbox(kind, **options), _stream(seed)
     sandbox.send(*stream.descriptions)
-    if _hears(sandbox, "analyse"):
+    if sandbox.engine.host.implementing("analyse"):
         for number, track in enumerate(stream.sounded):
             sandbox.send(sandbox.analyse(track.track, stream.samples(number)))
     listening = stream.listening[:until]
     for start in range(0, len(listening), BATCH):
         sandbox.send(*listening[start : start + BATCH])
     return sandbox
-
-
-def _hears(sandbox: Sandbox, method: str) -> bool:
-    return any(runner.implements(method) for runner in sandbox.engine.host.runners.values())
 
 
 def _answers(sandbox: Sandbox) -> list[Reply]:
@@ -150,7 +150,7 @@ def _answers(sandbox: Sandbox) -> list[Reply]:
         {"user": "listener-1", "recommender": "blend"},
         {"user": "listener-2", "time": END + 1e9},
     ]
-    if _hears(sandbox, "analyse_clip"):
+    if sandbox.engine.host.implementing("analyse_clip"):
         samples = _stream(0).samples(0)
         questions += [{"clip": samples[: len(samples) // 2]}, {"clip": np.zeros(len(samples))}]
     replies = [sandbox.ask(**question) for question in questions]
@@ -159,7 +159,7 @@ def _answers(sandbox: Sandbox) -> list[Reply]:
     return replies
 
 
-def _own(sandbox: Sandbox) -> list[list[tuple[str, float]]]:
+def _own_tracks(sandbox: Sandbox) -> list[list[tuple[str, float]]]:
     """Return its own tracks and scores, without the filler or the rules that vary by stream."""
     asked: list[dict[str, Any]] = [{}, *({"seeds": [t.track]} for t in _stream(0).sounded[::4])]
     asked += [{"user": user} for user in _stream(0).listeners[:8]]

@@ -30,10 +30,10 @@ class Driver:
         self, plugins: Iterable[str | type[Recommender]], settings: Settings, live: bool = False
     ) -> None:
         kinds = [discover(settings).recommenders[p] if isinstance(p, str) else p for p in plugins]
-        self.found = (
+        self.loaded = (
             LoadedPlugins({kind.name: kind for kind in kinds}) if kinds else discover(settings)
         )
-        self.settings, self.engine = settings, Engine(settings, live=live, found=self.found)
+        self.settings, self.engine = settings, Engine(settings, live=live, loaded=self.loaded)
 
     def now(self) -> float:
         """Return the time at which a message arrives."""
@@ -60,5 +60,5 @@ class Driver:
 
     def restore(self, snapshot: bytes) -> None:
         """Go on in a new engine that starts from a snapshot."""
-        self.engine = Engine(self.settings, live=self.engine.live, found=self.found)
+        self.engine = Engine(self.settings, live=self.engine.live, loaded=self.loaded)
         self.engine.load(read_snapshot(io.BytesIO(snapshot)))

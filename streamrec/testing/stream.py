@@ -16,7 +16,7 @@ LISTENERS, PLAYS = 41, 1200  # a count of listeners that no model's own size is 
 SOUNDED_PER_ALBUM, SOUND_SECONDS = 1, 12
 
 
-class Stream:
+class SampleStream:
     """Streams of different seeds share their ids, and differ in all else."""
 
     def __init__(self, seed: int = 0) -> None:

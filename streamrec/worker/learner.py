@@ -9,7 +9,7 @@ from streamrec.engine.engine import Engine
 from streamrec.errors import StreamrecError
 from streamrec.kafka.merge import Delivery
 from streamrec.kafka.records import Offsets, Partition, Record
-from streamrec.kafka.topics import FED, MAX_EVENT_BYTES, TOPICS
+from streamrec.kafka.topics import FEED_TOPICS, MAX_EVENT_BYTES, TOPICS
 from streamrec.messages.decoding import BadMessage, Decoder
 from streamrec.messages.events import Event, Track
 from streamrec.worker.rejections import Rejections
@@ -26,15 +26,15 @@ class Learner:
         self.on_applied: list[Callable[[], None]] = []
         prefix = engine.settings.prefix
         self._decoders: dict[str, Decoder[Any]] = {
-            prefix + topic: Decoder(kind) for topic, kind in FED.items()
+            prefix + topic: Decoder(kind) for topic, kind in FEED_TOPICS.items()
         }
-        self._large = {prefix + topic for topic in FED if TOPICS[topic].large}
+        self._large = {prefix + topic for topic in FEED_TOPICS if TOPICS[topic].large}
 
     def offsets(self) -> Offsets:
         return Offsets(dict(self.positions), self.topic_ids)
 
-    def move_to(self, place: Offsets) -> None:
-        self.positions, self.topic_ids = dict(place.positions), place.topic_ids
+    def move_to(self, offsets: Offsets) -> None:
+        self.positions, self.topic_ids = dict(offsets.positions), offsets.topic_ids
 
     def erasures(self) -> int:
         """Return a number that changes with each erasure, and is 0 before any."""
@@ -63,8 +63,8 @@ class Learner:
             records += run
         if events:
             received = np.array([record.timestamp for record in records]) / 1000
-            for place, reason in self.engine.apply(events, received):
-                self.rejections.add(records[place], reason, events[place].id)
+            for index, reason in self.engine.apply(events, received):
+                self.rejections.add(records[index], reason, events[index].id)
         self.positions |= delivery.positions
         self.is_consistent = True
         for callback in self.on_applied:

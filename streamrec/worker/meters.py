@@ -1,4 +1,4 @@
-"""What is measured on the way of a request or an event. The rest is read when it is asked for."""
+"""Timings and outcomes of requests and events. Other metrics are read when they are scraped."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
@@ -6,7 +6,6 @@ from collections import Counter, defaultdict, deque
 from streamrec.messages.replies import Reply
 
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)  # seconds
-FILLED = "popular tracks follow"  # how the note on a list that needed filler ends
 
 
 class Histogram:
@@ -28,15 +27,12 @@ class Meters:
         self.reply_times: defaultdict[str, Histogram] = defaultdict(Histogram)
         self.visible = Histogram()  # from Kafka's append to applied, for each batch's oldest event
         self.outcomes = Counter({"ok": 0, "degraded": 0, "expired": 0, "internal": 0})
-        self.fallbacks: Counter[str] = Counter()
 
     def answered(self, reply: Reply, seconds: float) -> None:
         self.count(reply)
         self.reply_seconds.append(seconds)
         if reply.recommender:
             self.reply_times[reply.recommender].observe(seconds)
-            if reply.notes and any(note.endswith(FILLED) for note in reply.notes):
-                self.fallbacks[reply.recommender] += 1
 
     def count(self, reply: Reply) -> None:
         self.outcomes[reply.error.code if reply.error else reply.status] += 1

@@ -1,7 +1,7 @@
 """Publishing bad messages to `rejected`: once, however many workers read them, and however often.
 
 Every worker notes each one. The offsets of a consumer group mark how far they have been
-published, so the worker whose turn it is sends only those past the marks.
+published, so the leader sends only those past them.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from streamrec.settings import Settings
 from streamrec.worker.app import App
 
 SHOWN_BYTES = 200
-MOST_WAITING = 10_000  # past this, a worker publishes out of turn rather than drop any
+MAX_WAITING = 10_000  # past this, a worker publishes them even if it is not the leader
 CHECK_SECONDS = 0.2
 LOG_SECONDS = 60  # between two lines about them
 
@@ -45,17 +45,17 @@ class Rejections:
 
     def add(self, record: Record, reason: str, message_id: str | None) -> None:
         self.recent.append(rejection := rejection_of(record, reason, message_id))
-        # One this old would have left `rejected` by now, and Kafka may have dropped its mark.
+        # One this old would have left `rejected` by now, and Kafka may have dropped the offset.
         if 1000 * time.time() - record.timestamp < TOPICS[REJECTED].retention_ms:
             self.waiting.append(rejection)
 
-    async def run(self, app: App, is_my_turn: Callable[[], bool]) -> None:
+    async def run(self, app: App, is_leader: Callable[[], bool]) -> None:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             if self.waiting:
-                publish = is_my_turn() or len(self.waiting) > MOST_WAITING
+                publish = is_leader() or len(self.waiting) > MAX_WAITING
                 try:
-                    await self._settle(app if publish else None)
+                    await self._publish(app if publish else None)
                 except DENIALS:
                     raise
                 except OUTAGES as error:
@@ -63,7 +63,7 @@ class Rejections:
                 if not publish:
                     await asyncio.sleep(5 * CHECK_SECONDS)
 
-    async def _settle(self, app: App | None) -> None:
+    async def _publish(self, app: App | None) -> None:
         """Drop those that are published already and, given the app, publish the rest."""
         batch = self.waiting[:]
         partitions = list({_partition(rejection) for rejection in batch})
@@ -72,14 +72,14 @@ class Rejections:
             await consumer.start()
             consumer.assign(partitions)
             consumer.pause(*partitions)
-            marks = {p: await consumer.committed(p) or 0 for p in partitions}
-            unsent = [r for r in batch if r.offset >= marks[_partition(r)]]
+            committed = {p: await consumer.committed(p) or 0 for p in partitions}
+            unsent = [r for r in batch if r.offset >= committed[_partition(r)]]
             if app and unsent:
                 await asyncio.gather(*[await app.send(self.topic, None, r) for r in unsent])
                 for rejection in unsent:
                     partition = _partition(rejection)
-                    marks[partition] = max(marks[partition], rejection.offset + 1)
-                await consumer.commit(marks)
+                    committed[partition] = max(committed[partition], rejection.offset + 1)
+                await consumer.commit(committed)
                 self._log(unsent)
                 unsent = []
             self.waiting[: len(batch)] = unsent

@@ -15,11 +15,11 @@ from streamrec.messages.replies import RequestError
 from streamrec.settings import Settings
 
 CORRELATION, TOPIC, PARTITION = "kafka_correlationId", "kafka_replyTopic", "kafka_replyPartition"
-STANDING_IN = {CORRELATION: "id", TOPIC: "reply_to", PARTITION: "reply_partition"}
+FIELD_HEADERS = {CORRELATION: "id", TOPIC: "reply_to", PARTITION: "reply_partition"}
 ECHOED = (CORRELATION, "traceparent", "tracestate")
-MOST_ECHOED_BYTES = 32_768  # a request may be far larger than a reply topic takes
+MAX_ECHOED_BYTES = 32_768  # a request may be far larger than a reply topic takes
 NEST_DONE = "kafka_nest-is-disposed", b"\x01"
-FRESH_SECONDS, RECHECK_SECONDS = 30.0, 0.5  # how long a topic counts as there, and as missing
+FOUND_SECONDS, MISSING_SECONDS = 30.0, 0.5  # how long a topic counts as there, and as missing
 
 
 @dataclass
@@ -45,7 +45,7 @@ def header_fields(headers: Headers) -> dict[str, Any]:
     return fields
 
 
-class Router:
+class ReplyRouter:
     """Checks a reply topic before use, since a send to a missing one hangs for minutes."""
 
     def __init__(self, settings: Settings) -> None:
@@ -53,11 +53,11 @@ class Router:
         self.default = settings.prefix + RECOMMENDATIONS
         self.nest = f"{settings.prefix}{REQUESTS}.reply"
         self._partitions: dict[str, int] = {}
-        self._sought: set[tuple[str, int]] = set()  # what the latest listings were made for
-        self._checked = -FRESH_SECONDS
+        self._looked_up: set[tuple[str, int]] = set()  # what the latest listings were made for
+        self._checked = -FOUND_SECONDS
 
     def default_route(self, headers: Headers) -> Route:
-        echoed = {n: v for n, v in headers if n in ECHOED and len(v or b"") <= MOST_ECHOED_BYTES}
+        echoed = {n: v for n, v in headers if n in ECHOED and len(v or b"") <= MAX_ECHOED_BYTES}
         return Route(self.default, None, list(echoed.items()))
 
     async def route(self, headers: Headers, topic: str | None, partition: int | None) -> Route:
@@ -70,10 +70,12 @@ class Router:
             raise RequestError("invalid", f"`reply_to` must start with {self.default}")
         wanted, age = (route.topic, partition or 0), time.monotonic() - self._checked
         if self._partitions.get(route.topic, 0) > (partition or 0):
-            if age > FRESH_SECONDS:
+            if age > FOUND_SECONDS:
                 await self._refresh()
-        elif age > RECHECK_SECONDS or wanted not in self._sought:  # it may have just been made
-            self._sought = {wanted} if age > RECHECK_SECONDS else {wanted, *list(self._sought)[:99]}
+        elif age > MISSING_SECONDS or wanted not in self._looked_up:  # it may have just been made
+            self._looked_up = (
+                {wanted} if age > MISSING_SECONDS else {wanted, *list(self._looked_up)[:99]}
+            )
             await self._refresh()
         if not (count := self._partitions.get(route.topic, 0)):
             raise RequestError("invalid", f"`reply_to`: there is no topic {route.topic}")

@@ -22,7 +22,7 @@ from streamrec.messages.requests import Request
 from streamrec.worker.app import App
 from streamrec.worker.meters import Meters
 from streamrec.worker.rejections import rejection_of
-from streamrec.worker.reply_routes import Route, Router, header_fields
+from streamrec.worker.reply_routes import ReplyRouter, Route, header_fields
 
 SEND_SECONDS = 10  # a send to a reply topic that has just been deleted would hang for minutes
 
@@ -38,12 +38,12 @@ class Responder:
         self.engine, self.app, self._finish = engine, app, finish
         self.clips = AnalysisPool(engine.settings, 1)  # so that no clip waits behind uploads
         self._searcher = ThreadPoolExecutor(1, "search")  # so that clips take one core at most
-        self.router = Router(engine.settings)
+        self.router = ReplyRouter(engine.settings)
         self._meters = meters
         self._decoder = Decoder(Request)
         self._waiting: dict[asyncio.Future[None], Request] = {}
 
-    async def take(self, record: Record) -> None:
+    async def handle(self, record: Record) -> None:
         headers = record.headers
         try:
             request = self._decoder.decode(
@@ -141,7 +141,7 @@ class Responder:
                     sent = await sending
                 sent = asyncio.create_task(asyncio.wait_for(sent, SEND_SECONDS))
         except Exception as error:
-            self.app.spawn(self._send_excuse(record, reply, error))
+            self.app.spawn(self._send_error_instead(record, reply, error))
         else:
             sent.add_done_callback(partial(self._on_sent, record, reply))
 
@@ -151,18 +151,18 @@ class Responder:
         if not (error := sent.exception()):
             self._finish(record)
         elif reply:
-            self.app.spawn(self._send_excuse(record, reply, error))
+            self.app.spawn(self._send_error_instead(record, reply, error))
         else:
             self.app.crash(error)
 
-    async def _send_excuse(self, record: Record, reply: Reply, error: BaseException) -> None:
-        """Stand in for a reply that Kafka refuses. Left open, it would stop worker after worker."""
+    async def _send_error_instead(self, record: Record, reply: Reply, error: BaseException) -> None:
+        """Replace a reply that Kafka refuses. Uncommitted, it would stop each worker in turn."""
         log.debug("the reply to %r was not delivered: %r", reply.id, error)
         if isinstance(error, MessageSizeTooLargeError):
-            excuse = RequestError("too_large", "the reply is too large for Kafka; lower `count`")
+            failure = RequestError("too_large", "the reply is too large for Kafka; lower `count`")
         else:
-            excuse = RequestError("internal", f"Kafka refused the reply ({type(error).__name__})")
-        self._meters.count(reply := excuse.reply(reply.id, reply.user))
+            failure = RequestError("internal", f"Kafka refused the reply ({type(error).__name__})")
+        self._meters.count(reply := failure.reply(reply.id, reply.user))
         route = self.router.default_route(record.headers)
         key = reply.user or reply.id
         await (await self.app.send(route.topic, key, reply, None, route.headers))

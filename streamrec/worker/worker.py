@@ -1,4 +1,4 @@
-"""One worker's life: restore, catch up, join the group, serve, snapshot, stop."""
+"""A worker's lifecycle: restore, catch up, join the group, serve, snapshot, stop."""
 
 import asyncio
 import gc
@@ -13,11 +13,11 @@ from streamrec.audio.pool import AnalysisPool
 from streamrec.engine.engine import Engine
 from streamrec.engine.warm_up import warm_up
 from streamrec.host.discovery import discover
-from streamrec.kafka.connection import admin_client, explained
+from streamrec.kafka.connection import admin_client, explain_denial
 from streamrec.kafka.feed import Feed
 from streamrec.kafka.group_feed import GroupFeed
 from streamrec.kafka.merge import Delivery
-from streamrec.kafka.monitor import Watch
+from streamrec.kafka.monitor import TopicMonitor
 from streamrec.kafka.records import Offsets, Record
 from streamrec.kafka.topics import ANALYSES, AUDIO, REJECTED, REQUESTS
 from streamrec.settings import Settings
@@ -29,11 +29,11 @@ from streamrec.worker.rejections import Rejections, rejection_of
 from streamrec.worker.responder import Responder
 from streamrec.worker.uploads import analyse_record
 
-# How long one batch may keep the loop: while requests wait behind it, and before any do.
+# How long one batch may block the event loop: while requests wait behind it, and before any do.
 BATCH_SECONDS, CATCH_UP_BATCH_SECONDS = 0.005, 0.03
-SMALLEST_BATCH, LARGEST_BATCH = 20, 5000
-TURNS_GIVEN_AWAY = 20  # after a slow batch: what a request needs to get in, and its reply out
-CAUGHT_UP = 500  # records behind
+MIN_BATCH, MAX_BATCH = 20, 5000
+LOOP_YIELDS = 20  # after a slow batch: enough for a request to be read and answered
+CAUGHT_UP_LAG = 500  # records behind
 STOP_SECONDS = 8
 
 log = logging.getLogger(__name__)
@@ -44,19 +44,17 @@ class Worker:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.found = discover(settings)
-        self.engine = Engine(settings, live=True, found=self.found)
+        self.plugins = discover(settings)
+        self.engine = Engine(settings, live=True, loaded=self.plugins)
         self.learner = Learner(self.engine, Rejections(settings))
         self.snapshots = Snapshots(self.learner)
         self.meters = Meters()
         self.app = App(settings, self.crash)
-        self.requests = GroupFeed(settings, REQUESTS, batch=20, most_open=5000)
+        self.requests = GroupFeed(settings, REQUESTS, batch=20, max_in_flight=5000)
         self.responder = Responder(self.engine, self.app, self.meters, self.requests.finish)
         self.learner.on_applied.append(self.responder.wake)
-        self.recent_rejections = self.learner.rejections.recent
-        self.reply_seconds = self.meters.reply_seconds
         self.pool = AnalysisPool(settings, settings.audio_processes, niceness=10)
-        self.uploads = GroupFeed(settings, AUDIO, batch=1, most_open=self.pool.size + 1)
+        self.uploads = GroupFeed(settings, AUDIO, batch=1, max_in_flight=self.pool.size + 1)
         self.feed: Feed | None = None
         self._to_learner = self.app.batch_agent("events", self._learn)
         self._to_responder = self.app.batch_agent("requests", self._respond)
@@ -96,7 +94,7 @@ class Worker:
 
     def crash(self, error: BaseException) -> None:
         if not self._ended.done():
-            self._ended.set_exception(explained(error))
+            self._ended.set_exception(explain_denial(error))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := self.app.spawn(work))
@@ -105,23 +103,23 @@ class Worker:
     async def _start(self) -> None:
         settings, learner = self.settings, self.learner
         admin = await self._connections.enter_async_context(admin_client(settings, math.inf))
-        watch, feed = Watch(settings, admin), Feed(settings, admin)
-        await watch.prepare()
+        monitor, feed = TopicMonitor(settings, admin), Feed(settings, admin)
+        await monitor.prepare()
         await feed.connect()
         self._connections.push_async_callback(feed.stop)
-        await asyncio.to_thread(self.snapshots.restore, await feed.survey())
-        await asyncio.to_thread(warm_up, settings, self.found)
-        _calm_the_collector()
+        await asyncio.to_thread(self.snapshots.restore, await feed.log_range())
+        await asyncio.to_thread(warm_up, settings, self.plugins)
+        _tune_garbage_collector()
         await self.app.faust.start()
         self._connections.push_async_callback(self.app.faust.stop)
-        extent = await feed.survey()  # anew, since all that can take minutes
-        learner.move_to(feed.seek(learner.offsets(), extent))
+        log_range = await feed.log_range()  # again, since all that can take minutes
+        learner.move_to(feed.seek(learner.offsets(), log_range))
         self.feed = feed
         self._spawn(feed.run(self._to_learner))
-        self._spawn(watch.run(feed, (self.requests, self.uploads)))
-        self._spawn(learner.rejections.run(self.app, self._leads))
-        self._spawn(self.snapshots.keep())
-        self._spawn(self.snapshots.share(self._leads))
+        self._spawn(monitor.run(feed, (self.requests, self.uploads)))
+        self._spawn(learner.rejections.run(self.app, self._is_leader))
+        self._spawn(self.snapshots.write_periodically())
+        self._spawn(self.snapshots.upload_periodically(self._is_leader))
         self._spawn(self._advance_plugins())
         await self._catch_up(feed)
         log.info("caught up with %s; taking requests", settings.broker)
@@ -131,7 +129,7 @@ class Worker:
     async def _catch_up(self, feed: Feed) -> None:
         """Wait until all that was there at the start is applied, and little has come since."""
         backlog = [(partition, cursor, cursor.end) for partition, cursor in feed.cursors.items()]
-        while feed.lag(self.learner.positions) > CAUGHT_UP or any(
+        while feed.lag(self.learner.positions) > CAUGHT_UP_LAG or any(
             feed.cursors.get(partition) is cursor and self.learner.positions[partition] < end
             for partition, cursor, end in backlog
         ):
@@ -151,19 +149,19 @@ class Worker:
         allowed = BATCH_SECONDS if self.requests.joined else CATCH_UP_BATCH_SECONDS
         if seconds > allowed or size == self.feed.batch_size:
             wanted = int(self.feed.batch_size * min((allowed / seconds) ** 0.3, 1.3))
-            self.feed.batch_size = min(max(wanted, SMALLEST_BATCH), LARGEST_BATCH)
-        for _ in range(TURNS_GIVEN_AWAY if seconds > BATCH_SECONDS / 2 else 0):
+            self.feed.batch_size = min(max(wanted, MIN_BATCH), MAX_BATCH)
+        for _ in range(LOOP_YIELDS if seconds > BATCH_SECONDS / 2 else 0):
             await asyncio.sleep(0)
 
     async def _respond(self, records: list[Record]) -> None:
         for record in records:
-            await self.responder.take(record)
+            await self.responder.handle(record)
 
     async def _analyse(self, records: list[Record]) -> None:
         for record in records:
-            self._spawn(self._enrol(record))
+            self._spawn(self._publish_analysis(record))
 
-    async def _enrol(self, record: Record) -> None:
+    async def _publish_analysis(self, record: Record) -> None:
         """An upload is committed only once Kafka has its analysis."""
         analysis, prefix = await analyse_record(self.pool, record), self.settings.prefix
         if analysis.error:
@@ -172,9 +170,9 @@ class Worker:
         await (await self.app.send(prefix + ANALYSES, analysis.track, analysis))
         self.uploads.finish(record)
 
-    def _leads(self) -> bool:
+    def _is_leader(self) -> bool:
         """Whether this is the one worker that publishes rejections and shares its snapshots."""
-        return self.requests.leads and self.feed is not None and self.feed.healthy
+        return self.requests.is_leader and self.feed is not None and self.feed.healthy
 
     async def _advance_plugins(self) -> None:
         """Keep rebuilds and refits moving while no events arrive."""
@@ -182,13 +180,13 @@ class Worker:
             await asyncio.sleep(0.001 if self.engine.host.advance() else 0.05)
 
     async def _shut_down(self) -> None:
-        """Snapshot without waiting for the broker, which may be away for good."""
+        """Snapshot without waiting for the broker, which may be down for good."""
         for task in self._tasks:
             task.cancel()
-        leads = self._leads() and not (self._ended.cancelled() or self._ended.exception())
+        is_leader = self._is_leader() and not (self._ended.cancelled() or self._ended.exception())
         leaving = asyncio.create_task(self._leave())
         if self.feed:
-            await self.snapshots.close(leads)
+            await self.snapshots.close(is_leader)
         await asyncio.wait([leaving], timeout=STOP_SECONDS)
         self.pool.close()
         self.responder.clips.close()
@@ -196,11 +194,11 @@ class Worker:
 
     async def _leave(self) -> None:
         for step in (self.requests.leave, self.uploads.leave, self._connections.aclose):
-            with suppress(Exception):  # it is on its way out, and the next step must still run
+            with suppress(Exception):  # the next step must still run
                 await step()
 
 
-def _calm_the_collector() -> None:
+def _tune_garbage_collector() -> None:
     gc.collect()
     gc.freeze()  # what is here now stays, so the collector needn't walk it again
     gc.set_threshold(50_000, 20, 100)

@@ -125,14 +125,14 @@ def test_rare_snapshots_are_hastened_by_an_erasure_in_an_object_store_too(tmp_pa
 
     async def live():
         kept.learner.engine.apply([Play(NAME, "t", time=1), Play("other", "t", time=1)], 2)
-        await kept.close(is_my_turn=True)
+        await kept.close(is_leader=True)
         assert shared() == [True]
         tasks = asyncio.gather(kept.keep(), kept.share(lambda: True))
         kept.learner.engine.apply([User(NAME, erase=True, time=2)], 2)
         await asyncio.to_thread(until, lambda: shared() == [False, False])
         await asyncio.to_thread(until, lambda: not holding(tmp_path / "first"))
         tasks.cancel()
-        await kept.close(is_my_turn=True)
+        await kept.close(is_leader=True)
 
     kept = opened("first")
     asyncio.run(live())

@@ -77,7 +77,7 @@ def stream(seed):
 def answers(bench):
     return [
         bench.ask(f"listener-{n}", recommender=name, ratings=True, context={"activity": "gym"})
-        for name in ("blend", *bench.found.recommenders)
+        for name in ("blend", *bench.loaded.recommenders)
         for n in range(3)
     ]
 
@@ -99,7 +99,7 @@ def test_asking_changes_nothing():
     bench.send(*stream(0))
     before = bench.snapshot()
     answers(bench)
-    for name in ("blend", *bench.found.recommenders):
+    for name in ("blend", *bench.loaded.recommenders):
         fields = {"seeds": ["new"], "context": {"new": "new"}, "filter": {"not_tags": ["new"]}}
         bench.ask("stranger", recommender=name, candidates=["t1", "newer"], ratings=True, **fields)
     assert bench.snapshot() == before

@@ -57,7 +57,7 @@ def log_of(*files):
 
 
 def results_of(events, kind=Latest, names=()):
-    engine = Engine(found=LoadedPlugins({kind.name: kind}))
+    engine = Engine(loaded=LoadedPlugins({kind.name: kind}))
     examination = Examination(engine, log_of(events), list(names), count=1, most=99, share=1)
     return examination.run([], lambda events: None)
 
@@ -80,9 +80,9 @@ def test_a_recommender_is_asked_before_it_learns_and_knows_all_that_came_before(
 
 def test_each_baseline():
     log = log_of(plays("bx by bx by cx cy cy cy ax az aw aw aw ax a?"))
-    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=False)
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, exclude_heard=False)
     assert lists == {POPULAR: ["x", "y"], AGAIN: ["w", "x"], FOLLOWED: ["z", "y"]}
-    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=True)
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, exclude_heard=True)
     assert list(lists.values()) == [["y"]] * 3
 
 

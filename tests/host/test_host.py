@@ -141,7 +141,7 @@ def test_state_that_cannot_be_saved_costs_only_a_rebuild():
 
 
 def test_a_new_plugin_warms_up_from_the_histories_while_the_stream_goes_on(monkeypatch):
-    monkeypatch.setattr(rebuild, "PIECE", 3)
+    monkeypatch.setattr(rebuild, "BATCH_SIZE", 3)
     old, new = Bench("popular"), Bench("popular", Tally, live=True, plugin_timeout_ms=20_000)
     old.describe("a", title="Song")
     for user in range(20):

@@ -14,7 +14,7 @@ from streamrec.settings import Settings
 @pytest.mark.parametrize("turns", range(4))
 def test_a_write_just_after_a_connection_drops_can_be_retried(broker, turns):
     async def write():
-        async with admin_client(Settings(broker=broker), patience=60) as admin:
+        async with admin_client(Settings(broker=broker), wait_seconds=60) as admin:
             await admin.list_topics()
             (link,) = admin._client._conns.values()
             link._writer.transport.abort()

@@ -69,7 +69,7 @@ def kafka(tmp_path_factory):
     }
     with LocalBroker(ports["OPEN"], folder, properties, logins):
         for settings in ways.values():
-            topics_seen(settings, patience=60)
+            topics_seen(settings, wait_seconds=60)
         yield SimpleNamespace(address=address["OPEN"], ways=ways, folder=folder)
 
 
@@ -80,9 +80,9 @@ def site(kafka, tmp_path):
         yield site
 
 
-def topics_seen(settings, patience=0):
+def topics_seen(settings, wait_seconds=0):
     async def listing():
-        async with admin_client(load_settings(**settings), patience) as admin:
+        async with admin_client(load_settings(**settings), wait_seconds) as admin:
             return await admin.list_topics()
 
     return asyncio.run(listing())

@@ -222,7 +222,7 @@ def test_the_signals_are_cosines_and_the_cluster_s_share():
     bench = catalogue()
     bench.play("ana", "rock0", "jazz0", "jazz0", "jazz0", time=None)
     state, request = bench.engine.state, Request("r")
-    rules = Rules(request, state, 0, None, bar_heard=True)
+    rules = Rules(request, state, 0, None, exclude_heard=True)
     scores = model(bench).recommend(Query(request, state, 0, 0.0, {}, rules, None))
     signals = scores.signals(state.catalogue.ids.find_known(["jazz4", "jazz1", "rock4", "folk0"]))
     whole, lately = np.array([3, 2.25, 1, 0]), np.array([11 / 6, 11 / 8, 1 / 4, 0])

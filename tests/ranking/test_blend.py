@@ -27,7 +27,7 @@ class Noise(Recommender):
 
 
 @pytest.fixture(scope="module")
-def taught():
+def trained():
     bench = Bench("popular", Oracle, Noise)
     bench.send(*({"type": "track", "track": f"t{n}"} for n in range(TRACKS)))
     for user in range(60):
@@ -35,27 +35,27 @@ def taught():
     return bench
 
 
-def test_blend_learns_whom_to_trust(taught):
+def test_blend_learns_whom_to_trust(trained):
     for user in range(10):
-        first = taught.ask(str(user))["items"][0]
+        first = trained.ask(str(user))["items"][0]
         assert (first["track"], first["source"]) == (f"t{(700 + user * 31) % TRACKS}", "oracle")
         assert first["score"] > 0.5
-    weights, hits = taught.engine.trainer.weights(), taught.engine.trainer.hits
+    weights, hits = trained.engine.trainer.weights(), trained.engine.trainer.hits
     assert weights["oracle"] > 3 * weights["noise"]
     assert hits["oracle"] == 1 > 0.2 > hits["noise"]
 
 
-def test_boost_lifts_or_mutes_a_recommender(taught):
+def test_boost_lifts_or_mutes_a_recommender(trained):
     def sources(**boost):
-        return [item["source"] for item in taught.ask("1", options={"boost": boost})["items"]]
+        return [item["source"] for item in trained.ask("1", options={"boost": boost})["items"]]
 
     assert "oracle" not in sources(oracle=0)
     assert sources(noise=1e6)[0] == "noise"
 
 
-def test_weights_outlast_a_change_of_plugins(taught):
+def test_weights_outlast_a_change_of_plugins(trained):
     other = Bench(Oracle, "sequence", "popular")
-    other.engine.load(taught.engine.save())
+    other.engine.load(trained.engine.save())
     first = other.ask("3")["items"][0]
     assert first["track"] == f"t{(700 + 93) % TRACKS}"
     assert other.engine.trainer.events == 0, "a new plugin needs dense samples again"

@@ -49,7 +49,7 @@ def test_a_snapshot_opens_whole_and_goes_on_learning(path):
     bench.play("ben", "t1", time=1_600_000_000)
     assert (bench.engine.stats()["duplicates"], bench.engine.stats()["voided"]) == (1, 1)
     bench.play("ana", *(f"t{n}" for n in range(20, 60)))
-    for name in ("blend", *bench.found.recommenders):
+    for name in ("blend", *bench.loaded.recommenders):
         assert len(bench.tracks("ana", recommender=name, ratings=True)) == 10
     assert [(plugin.status, plugin.errors) for plugin in stats["plugins"]] == [("ready", 0)] * 7
 

@@ -11,7 +11,7 @@ from streamrec.system import LOOPBACK
 SECONDS = 30
 
 
-class Absent(StreamrecError):
+class WorkerUnavailable(StreamrecError):
     """No worker is ready at the address."""
 
 
@@ -43,9 +43,11 @@ def get(settings: Settings, url: str | None, path: str) -> Iterator[IO[bytes]]:
         if error.code == 401:
             raise StreamrecError(f"{base} wants its token. Set STREAMREC_HTTP_TOKEN.") from None
         state = "is still starting. Try again" if error.code == 503 else f"answers {error}"
-        raise Absent(f"the worker at {base} {state}.") from None
+        raise WorkerUnavailable(f"the worker at {base} {state}.") from None
     except OSError, HTTPException, ValueError:
-        raise Absent(f"no worker answers at {base}. Name one with --http-port or --url.") from None
+        raise WorkerUnavailable(
+            f"no worker answers at {base}. Name one with --http-port or --url."
+        ) from None
     with response:
         try:
             yield response

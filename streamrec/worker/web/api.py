@@ -11,7 +11,7 @@ import numpy as np
 from aiohttp import web
 
 from streamrec.client.publisher import Publisher, TooLarge, decode_event, record_of
-from streamrec.engine.columns import check
+from streamrec.engine.columns import validate
 from streamrec.errors import StreamrecError
 from streamrec.messages.decoding import FAULTS, BadMessage, Decoder
 from streamrec.messages.events import Event
@@ -19,7 +19,7 @@ from streamrec.messages.replies import Reply, RequestError
 from streamrec.messages.requests import Request
 from streamrec.worker.web import dashboard
 from streamrec.worker.web.common import WORKER, json_response, refusal
-from streamrec.worker.web.openapi import LINES_TYPES, MOST_EVENTS, MOST_NAMED, openapi
+from streamrec.worker.web.openapi import LINES_TYPES, MAX_EVENTS, MAX_NAMED, openapi
 
 PUBLISHER = web.AppKey("publisher", Publisher)
 STATUSES = {"too_large": 413, "internal": 500}  # any other error is the request's fault: 400
@@ -35,12 +35,12 @@ def install(app: web.Application) -> None:
 
 @routes.post("/events")
 async def events(request: web.Request) -> web.Response:
-    """Publish all of the events or none, so that a caller can mend a post and send it again."""
+    """Publish all of the events or none, so that a caller can correct a post and send it again."""
     try:
         values = _split(await _body(request), by_line=request.content_type in LINES_TYPES)
-        decoded, faults = _vet(values, request)
+        decoded, faults = _validate(values, request)
         if faults:
-            named = [{"index": i, "reason": faults[i]} for i in sorted(faults)[:MOST_NAMED]]
+            named = [{"index": i, "reason": faults[i]} for i in sorted(faults)[:MAX_NAMED]]
             first = "event {index}: {reason}".format(**named[0])
             return json_response({"error": f"none was sent; {first}", "rejected": named}, 400)
         # The caller's own bytes go on, so that the workers count its unknown fields.
@@ -54,14 +54,14 @@ async def events(request: web.Request) -> web.Response:
 
 @routes.post("/recommend")
 async def recommend(request: web.Request) -> web.Response:
-    worker, made_up = request.app[WORKER], uuid.uuid4().hex
+    worker, generated_id = request.app[WORKER], uuid.uuid4().hex
     try:
-        question = Decoder(Request).decode(await _body(request), {"id": made_up})
+        question = Decoder(Request).decode(await _body(request), {"id": generated_id})
     except TooLarge as error:
-        return _respond(RequestError("too_large", str(error)).reply(made_up))
+        return _respond(RequestError("too_large", str(error)).reply(generated_id))
     except BadMessage as bad:
         failure = RequestError("invalid", bad.reason)
-        return _respond(failure.reply(bad.readable("id") or made_up, bad.readable("user")))
+        return _respond(failure.reply(bad.readable("id") or generated_id, bad.readable("user")))
     if not worker.ready:  # its answer would come from part of the log
         failure = RequestError("internal", "this worker is not ready; try again, or ask another")
         return json_response(failure.reply(question.id, question.user), 503)
@@ -102,12 +102,12 @@ def _split(body: bytes, by_line: bool) -> list[bytes]:
         )
     except FAULTS:
         return [body]
-    if len(values) > MOST_EVENTS:
-        raise TooLarge(f"a post takes up to {MOST_EVENTS:,} events; split it")
+    if len(values) > MAX_EVENTS:
+        raise TooLarge(f"a post takes up to {MAX_EVENTS:,} events; split it")
     return list(map(bytes, values))
 
 
-def _vet(values: list[bytes], request: web.Request) -> tuple[list[Event], dict[int, str]]:
+def _validate(values: list[bytes], request: web.Request) -> tuple[list[Event], dict[int, str]]:
     """Return the events, and by index the reason for each that a worker would reject."""
     decoded, faults = dict[int, Event](), dict[int, str]()
     for index, value in enumerate(values):
@@ -117,7 +117,7 @@ def _vet(values: list[bytes], request: web.Request) -> tuple[list[Event], dict[i
             faults[index] = bad.reason
     indices, events = list(decoded), list(decoded.values())
     now, scale = np.full(len(events), time.time()), request.app[WORKER].engine.state.scale
-    return events, faults | {indices[at]: why for at, why in check(events, now, None, scale)[1]}
+    return events, faults | {indices[at]: why for at, why in validate(events, now, None, scale)[1]}
 
 
 def _respond(reply: Reply) -> web.Response:

@@ -10,7 +10,7 @@ from streamrec.state.state import State
 
 SHOWN = 6
 SHORT, LONG = MAIN - 1, MAIN + 1  # horizons: by default, half-lives of a day and of twelve weeks
-SURPRISE = 2  # standard deviations above its usual plays, for a track to be rising
+MIN_Z_SCORE = 2  # standard deviations above its usual plays, for a track to be rising
 
 
 def charts(state: State) -> dict[str, Any]:
@@ -20,10 +20,10 @@ def charts(state: State) -> dict[str, Any]:
     tracks = tracks[~state.catalogue.withdrawn[tracks]]
     counts, totals = popularity.decayed(tracks).clip(min=0), popularity.totals()
     usual = counts[LONG] * max(totals[SHORT], 0) / max(totals[LONG], 1e-9) + 1
-    surprise = (counts[SHORT] + 1 - usual) / np.sqrt(usual)
+    z_scores = (counts[SHORT] + 1 - usual) / np.sqrt(usual)
     return {
         "trending": _chart(state, tracks, counts[MAIN], 1e-3, counts[MAIN]),
-        "rising": _chart(state, tracks, surprise, SURPRISE, (counts[SHORT] + 1) / usual),
+        "rising": _chart(state, tracks, z_scores, MIN_Z_SCORE, (counts[SHORT] + 1) / usual),
     }
 
 

@@ -43,7 +43,7 @@ async def overview(request: web.Request) -> web.Response:
     worker = request.app[WORKER]
     if not (stats := worker.stats()):
         return refusal(503, "the worker is still starting")
-    state, seconds = worker.engine.state, worker.reply_seconds
+    state, seconds = worker.engine.state, worker.meters.reply_seconds
     median, slow = np.percentile(seconds, (50, 99)).tolist() if seconds else (None, None)
     return json_response(
         {
@@ -54,7 +54,7 @@ async def overview(request: web.Request) -> web.Response:
             "recommenders": _recommenders(worker.engine),
             "samples": worker.engine.trainer.samples,
             "charts": charts(state),
-            "rejections": list(reversed(worker.recent_rejections)),
+            "rejections": list(reversed(worker.learner.rejections.recent)),
             "listeners": list(filter(None, state.listeners.ids.names[-SUGGESTED_LISTENERS:])),
             "contexts": _contexts(state),
             "max_record_bytes": worker.settings.max_record_bytes,
@@ -65,9 +65,7 @@ async def overview(request: web.Request) -> web.Response:
 @routes.get("/dashboard/clusters")
 async def clusters(request: web.Request) -> web.Response:
     worker = request.app[WORKER]
-    runner: Any = worker.engine.host.runners.get("cluster")
-    can_tell = worker.stats() and runner and runner.status == "ready" and runner.kind.inline
-    return json_response(runner.recommender.overview() if can_tell else None)
+    return json_response(worker.engine.host.overview() if worker.stats() else None)
 
 
 @routes.post("/dashboard/titles")
@@ -86,7 +84,7 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
 
 def _recommenders(engine: Engine) -> list[dict[str, Any]]:
     hits = engine.trainer.hits if engine.trainer.samples else {}
-    weights = engine.trainer.weights() if engine.trainer.taught else {}
+    weights = engine.trainer.weights() if engine.trainer.examples else {}
     blend = {"name": BLEND, "status": "ready", "summary": "All of them, ranked as one."}
     reports = [blend, *map(msgspec.structs.asdict, engine.host.reports())]
     return [r | {"weight": weights.get(r["name"]), "hits": hits.get(r["name"])} for r in reports]

@@ -1,4 +1,4 @@
-"""Who may call the worker. These rules stand before every route, whoever adds it."""
+"""Who may call the worker. These rules apply to every route, whoever adds it."""
 
 import hmac
 import re
@@ -27,7 +27,7 @@ def _refusal(request: web.Request, settings: Settings) -> web.Response | None:
     # A page whose own name has been pointed at 127.0.0.1 still sends that name.
     if is_loopback(settings.http_host) and not _names_loopback(request):
         return refusal(403, "the Host header must name this machine, such as 127.0.0.1")
-    if settings.http_token and not (_is_open(request) or _bears(request, settings.http_token)):
+    if settings.http_token and not (_is_open(request) or _has_token(request, settings.http_token)):
         response = refusal(401, "send the worker's http_token as `Authorization: Bearer TOKEN`")
         response.headers["WWW-Authenticate"] = "Bearer"
         return response
@@ -48,6 +48,6 @@ def _is_open(request: web.Request) -> bool:
     return request.method in ("GET", "HEAD") and (route in OPEN or route.startswith("/static/"))
 
 
-def _bears(request: web.Request, token: str) -> bool:
+def _has_token(request: web.Request, token: str) -> bool:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     return scheme.lower() == "bearer" and given.isascii() and hmac.compare_digest(given, token)

@@ -61,7 +61,8 @@ class _WorkerCollector(Collector):
     def _replies(self) -> Iterator[Metric]:
         meters = self.worker.meters
         yield _counters("replies", "Replies, by status or error code.", "outcome", meters.outcomes)
-        yield _counters("fallbacks", "Lists that needed filler.", "recommender", meters.fallbacks)
+        fallbacks = self.worker.engine.answerer.fallbacks
+        yield _counters("fallbacks", "Lists that needed filler.", "recommender", fallbacks)
         times = HistogramMetricFamily(
             PREFIX + "reply_seconds", "Time to make a reply.", labels=["recommender"]
         )

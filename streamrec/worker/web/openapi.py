@@ -5,8 +5,8 @@ from importlib.metadata import version
 from streamrec.messages.decoding import TYPES
 from streamrec.messages.schemas import COMPONENT, Schema, components, reference
 
-MOST_EVENTS = 10_000  # in one post
-MOST_NAMED = 20  # of a post's bad events
+MAX_EVENTS = 10_000  # in one post
+MAX_NAMED = 20  # of a post's bad events
 LINES_TYPES = ("application/x-ndjson", "application/jsonl")
 
 TEXT, COUNT = {"type": "string"}, {"type": "integer", "minimum": 0}
@@ -44,8 +44,8 @@ def openapi() -> Schema:
 
 def _events() -> Schema:
     event = {"$ref": COMPONENT.format(name="Event")}
-    body = {"oneOf": [event, {"type": "array", "items": event, "maxItems": MOST_EVENTS}]}
-    rejected = {"type": "array", "items": _object(index=COUNT, reason=TEXT), "maxItems": MOST_NAMED}
+    body = {"oneOf": [event, {"type": "array", "items": event, "maxItems": MAX_EVENTS}]}
+    rejected = {"type": "array", "items": _object(index=COUNT, reason=TEXT), "maxItems": MAX_NAMED}
     responses = {
         200: ("Kafka has them all.", _object(accepted=COUNT)),
         400: ("Some are bad, and none was sent.", _object(error=TEXT, rejected=rejected)),

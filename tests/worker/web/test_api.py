@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 from streamrec.system import free_port
-from streamrec.worker.web.openapi import MOST_EVENTS, openapi
+from streamrec.worker.web.openapi import MAX_EVENTS, openapi
 from support.live import HTTP
 
 API = openapi()
@@ -104,7 +104,7 @@ def test_an_upload_of_several_megabytes_is_taken_and_too_much_is_a_413(served, w
     assert post(worker, "/events", upload)[0] == 200
     assert len(served.reader("audio").poll(30).value()) > 4 << 20
     assert post(worker, "/events", play("a", padding=data))[0] == 413
-    assert post(worker, "/events", [play("a")] * (MOST_EVENTS + 1))[0] == 413
+    assert post(worker, "/events", [play("a")] * (MAX_EVENTS + 1))[0] == 413
     assert post(worker, "/events", b" " * (33 << 20))[0] == 413
     assert post(worker, "/recommend", b" " * (33 << 20))[1]["error"]["code"] == "too_large"
 

@@ -52,7 +52,7 @@ function branches(parent, path, largest) {
 
 export function showClusters(tree) {
   draw("clusters", tree, () => {
-    if (!tree) return empty("The cluster recommender isn't running.", "p");
+    if (!tree) return empty("No running recommender groups the tracks.", "p");
     if (!tree.children.length) return empty("Clusters form as tracks are described and played.", "p");
     return branches(tree, "", Math.max(...tree.children.map((node) => node.size), 1));
   });
