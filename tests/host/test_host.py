@@ -265,9 +265,45 @@ def test_a_plugin_that_cannot_forget_is_rebuilt_rather_than_saved():
     assert model(bench).plays == {"b": 1}
 
 
-def test_a_slow_plugin_is_spared_most_of_the_rankers_samples():
+def test_a_slow_plugin_is_asked_for_few_training_samples():
     asked = []
     slow = answering(lambda query: asked.append(threading.Event().wait(0.1)))
     bench = Bench("popular", slow, live=True, plugin_timeout_ms=20_000)
     bench.play("ana", *map(str, range(600)))
     assert 0 < len(asked) < 50
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_the_overview_is_that_of_the_first_recommender_with_a_valid_one(live):
+    def giving(name, overview):
+        return type(name, (Tally,), {"name": name, "overview": lambda _: overview()})
+
+    tree = {"label": "all", "size": 2, "children": [{"label": "jazz", "size": 1}]}
+    plugins = giving("raises", lambda: 1 / 0), giving("odd", dict), giving("good", lambda: tree)
+    bench = Bench("popular", *plugins, live=live, plugin_timeout_ms=20_000)
+    assert bench.engine.host.overview().children[0].label == "jazz"
+    assert [status(bench, name).errors for name in ("raises", "odd", "good")] == [1, 1, 0]
+    assert Bench("popular").engine.host.overview() is None
+
+
+@pytest.mark.parametrize(("divisor", "expected"), [(2, [0.5, 0.5]), (0, [0, 0])])
+def test_a_recommender_reads_anothers_signals_by_name(divisor, expected):
+    class Measuring(Recommender):
+        name = "measuring"
+        signals = {"first": 0.0, "second one": 0.0}
+
+        def recommend(self, query):
+            scores = query.popular(5)
+            scores.signals = lambda tracks: np.outer([3, 1 / divisor], np.ones(len(tracks)))
+            return scores
+
+    seen = {}
+
+    def read(query):
+        seen.update({name: query.signals(name, [0, 1]) for name in ("measuring", "off")})
+
+    bench = Bench(Measuring, answering(read))
+    bench.play("ben", "a", "b")
+    bench.ask(recommender="odd")
+    assert (seen["measuring"]["second one"].tolist(), seen["off"]) == (expected, {})
+    assert status(bench, "odd").errors == 0

@@ -157,7 +157,7 @@ def test_it_asks_for_the_token_and_tells_when_the_worker_is_gone(page, site):
         page.get_by_label("Token", exact=True).fill(token)
         page.keyboard.press("Enter")
     expect(page.locator("#items")).to_contain_text("No tracks yet")
-    expect(page.locator("#clusters")).to_contain_text("isn't running")
+    expect(page.locator("#clusters")).to_contain_text("No running recommender")
     page.reload()
     expect(page.locator("#status")).to_have_text("Live")
     worker.stop()
