@@ -11,7 +11,7 @@ import fsspec
 import pytest
 
 from streamrec.engine.engine import Engine
-from streamrec.kafka.gaps import Extent
+from streamrec.kafka.gaps import LogRange
 from streamrec.messages.events import Play, User
 from streamrec.settings import Settings
 from streamrec.snapshots import manager
@@ -136,5 +136,5 @@ def test_rare_snapshots_are_hastened_by_an_erasure_in_an_object_store_too(tmp_pa
 
     kept = opened("first")
     asyncio.run(live())
-    (second := opened("second")).restore(Extent({}, {}, {}))
+    (second := opened("second")).restore(LogRange({}, {}, {}))
     assert second.learner.engine.stats()["listeners"] == 1

@@ -12,11 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
-from streamrec.client.request_fields import RequestFields
 
 from streamrec.broker.local import LocalBroker
 from streamrec.client import publisher
-from streamrec.client.async_client import AsyncClient, NoReply
+from streamrec.client.async_client import AsyncClient, NoReply, RequestFields
 from streamrec.client.publisher import FRAMING, TooLarge, record_of
 from streamrec.client.sync_client import Client
 from streamrec.errors import StreamrecError

@@ -5,8 +5,8 @@ import signal
 
 from aiokafka import TopicPartition
 
-from streamrec.kafka.gaps import Extent
-from streamrec.kafka.merge import Place
+from streamrec.kafka.gaps import LogRange
+from streamrec.kafka.records import Offsets
 from support.faults import LEAN, Admin, plays, refusal, settled
 
 
@@ -108,11 +108,11 @@ def test_a_compacted_input_topic_is_refused(site):
 
 def test_a_log_that_was_cut_back_is_a_gap():
     partition, ids = TopicPartition("plays", 0), {"plays": "same"}
-    extent = Extent(ids, {partition: 10}, {partition: 20})
-    assert [extent.gaps(Place({partition: at}, ids)) for at in (9, 10, 20, 21)] == [
+    extent = LogRange(ids, {partition: 10}, {partition: 20})
+    assert [extent.gaps(Offsets({partition: at}, ids)) for at in (9, 10, 20, 21)] == [
         ["plays partition 0 no longer holds offsets 9 to 9"],
         [],
         [],
         ["plays partition 0 was cut back from offset 21 to 20"],
     ]
-    assert extent.nearest(Place({partition: 21}, ids)).positions == {partition: 20}
+    assert extent.nearest(Offsets({partition: 21}, ids)).positions == {partition: 20}

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from streamrec import Audio, AudioSource, Client, Play, Sound, Track
 from streamrec.demo.simulation import GENRES, SimulatedService
-from streamrec.testing.stream import Stream
+from streamrec.testing.stream import SampleStream
 from support.live import need
 
 MARKUP = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
@@ -111,7 +111,7 @@ def test_the_context_changes_the_list(dashboard):
 
 
 def test_a_clip_is_identified_and_a_bad_one_explained(dashboard, served, client):
-    samples = Stream().samples(12)
+    samples = SampleStream().samples(12)
     client.publish([Track("t1", "Enrolled"), Audio("t1", AudioSource(wav(samples)))])
     served.workers[0].wait_for(audio=1)
     clip = list(wav(samples[3 * Sound.rate : 10 * Sound.rate]))
