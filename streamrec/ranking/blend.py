@@ -16,7 +16,7 @@ from streamrec.plugin.query import Query
 from streamrec.plugin.recommender import Config
 from streamrec.plugin.scores import Explain, Scores
 from streamrec.ranking import familiarity
-from streamrec.ranking.ranker import Ranker
+from streamrec.ranking.ranker import Layers, Ranker
 
 RANK_PRIOR = 1.0  # the weight of a place in a recommender's list, before any learning
 HALF_RANK = 8  # the place that counts half as much as the first
@@ -73,7 +73,7 @@ class Blend(Saved):
         means = signals @ np.full(len(tracks), 1 / max(len(tracks), 1), np.float32)
 
         def explain(track: int) -> tuple[str, str]:
-            best = _main_source(tracks, track, signals, means, active, *layers, self._owners)
+            best = _main_source(tracks, track, signals, means, active, layers, self._owners)
             if best < 0:
                 return POPULAR, "one of the candidates"
             return self.names[best], self.host.reason(self.names[best], query, track)
@@ -88,12 +88,9 @@ class Blend(Saved):
         layers, contributions = self.ranker.serving, np.zeros(len(self.names) + 1)
         for group, kept in zip(groups, present, strict=True):
             signals = group[kept].T
-            gradient = (
-                layers.direct
-                + (layers.out * (layers.forward(signals)[1][:, 0] > 0)) @ layers.hidden
-            )
-            contributions += np.bincount(
-                self._owners, gradient * (signals[:, 0] - signals.mean(axis=1))
+            active = layers.forward(signals)[1][:, 0]
+            contributions += _contributions(
+                signals[:, 0] - signals.mean(axis=1), active, layers, self._owners
             )
         contributions = contributions[:-1].clip(min=1e-9)
         return dict(zip(self.names, (contributions / contributions.sum()).tolist(), strict=True))
@@ -145,30 +142,34 @@ def _softmax(scores: Array) -> Array:
 
 
 @kernel
+def _contributions(deviations: Array, active: Array, layers: Layers, owners: Array) -> Array:
+    """Return what each recommender adds to a track's score, against a track of mean signals."""
+    gradient = layers.direct.copy()
+    for unit in range(len(active)):
+        if active[unit] > 0:
+            for signal in range(len(gradient)):
+                gradient[signal] += layers.out[unit] * layers.hidden[unit, signal]
+    contributions = np.zeros(owners[len(owners) - 1] + 1)
+    for signal, owner in enumerate(owners):
+        contributions[owner] += gradient[signal] * deviations[signal]
+    return contributions
+
+
+@kernel
 def _main_source(
     tracks: Array,
     track: int,
     signals: Array,
     means: Array,
     active: Array,
-    hidden: Array,
-    direct: Array,
-    _bias: Array,
-    out: Array,
+    layers: Layers,
     owners: Array,
 ) -> int:
     """Return the recommender, of those that offered the track, that added most to its score."""
     at = 0
     while tracks[at] != track:
         at += 1
-    gradient = direct.copy()
-    for unit in range(len(out)):
-        if active[unit, at] > 0:
-            for signal in range(len(gradient)):
-                gradient[signal] += out[unit] * hidden[unit, signal]
-    contributions = np.zeros(owners[len(owners) - 1] + 1)
-    for signal, owner in enumerate(owners):
-        contributions[owner] += gradient[signal] * (signals[signal, at] - means[signal])
+    contributions = _contributions(signals[:, at] - means, active[:, at], layers, owners)
     best = -1
     for source in range(len(contributions) - 1):
         if signals[source, at] > 0 and (best < 0 or contributions[source] > contributions[best]):

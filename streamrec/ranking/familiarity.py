@@ -10,6 +10,7 @@ from streamrec.arrays.tally import look_up
 from streamrec.plugin.query import Query
 from streamrec.plugin.scores import signal_rows
 from streamrec.state.history import FULL_LIKING, is_play
+from streamrec.state.profile import Profile
 
 # Each with its weight before the ranker has learned.
 SIGNALS = {
@@ -34,21 +35,7 @@ SIGNAL = signal_rows(SIGNALS)
 
 
 def familiarity(query: Query, tracks: Array) -> Array:
-    profile = query.profile
-    return _measure(
-        tracks,
-        query.history,
-        query.time,
-        profile.tally,
-        profile.weights,
-        profile.plays,
-        profile.skips,
-        profile.liking,
-        profile.last_times,
-        profile.events_ago,
-        profile.in_session,
-        profile.repeat_share,
-    )
+    return _measure(tracks, query.history, query.time, query.profile)
 
 
 @kernel
@@ -57,41 +44,29 @@ def _log_seconds(seconds: float) -> float:
 
 
 @kernel
-def _measure(
-    tracks: Array,
-    history: Array,
-    time: float,
-    tally: Array,
-    weights: Array,
-    plays: Array,
-    skips: Array,
-    liking: Array,
-    last_times: Array,
-    events_ago: Array,
-    in_session: int,
-    repeat_share: float,
-) -> Array:
+def _measure(tracks: Array, history: Array, time: float, profile: Profile) -> Array:
     signals = np.zeros((len(SIGNAL), len(tracks)), np.float32)
-    if not len(weights):
+    if not len(profile.weights):
         return signals
     for i, track in enumerate(tracks):
-        at = look_up(tally, track)
+        at = look_up(profile.tally, track)
         if at >= 0:
+            weight = profile.weights[at]
             signals[SIGNAL.heard, i] = 1
-            signals[SIGNAL.plays, i] = rough_log(1 + plays[at])
-            signals[SIGNAL.weight, i] = math.copysign(rough_log(1 + abs(weights[at])), weights[at])
-            signals[SIGNAL.skips, i] = rough_log(1 + skips[at])
-            signals[SIGNAL.liking, i] = liking[at]
-            signals[SIGNAL.just_played, i] = events_ago[at] == 0
-            signals[SIGNAL.events_ago, i] = 2 - rough_log(1 + events_ago[at]) / 4
-            signals[SIGNAL.time_ago, i] = 3 - _log_seconds(time - last_times[at])
-            signals[SIGNAL.in_this_session, i] = events_ago[at] < in_session
+            signals[SIGNAL.plays, i] = rough_log(1 + profile.plays[at])
+            signals[SIGNAL.weight, i] = math.copysign(rough_log(1 + abs(weight)), weight)
+            signals[SIGNAL.skips, i] = rough_log(1 + profile.skips[at])
+            signals[SIGNAL.liking, i] = profile.liking[at]
+            signals[SIGNAL.just_played, i] = profile.events_ago[at] == 0
+            signals[SIGNAL.events_ago, i] = 2 - rough_log(1 + profile.events_ago[at]) / 4
+            signals[SIGNAL.time_ago, i] = 3 - _log_seconds(time - profile.last_times[at])
+            signals[SIGNAL.in_this_session, i] = profile.events_ago[at] < profile.in_session
     last = history[len(history) - 1]
     signals[SIGNAL.pause] = _log_seconds(time - last["time"]) - 1
-    signals[SIGNAL.session_length] = rough_log(1 + in_session) / 2
+    signals[SIGNAL.session_length] = rough_log(1 + profile.in_session) / 2
     signals[SIGNAL.history_length] = rough_log(len(history)) / 3 - 1
-    signals[SIGNAL.repeat_share] = 2 * repeat_share
-    signals[SIGNAL.last_was_new] = plays[0] <= 1
+    signals[SIGNAL.repeat_share] = 2 * profile.repeat_share
+    signals[SIGNAL.last_was_new] = profile.plays[0] <= 1
     signals[SIGNAL.last_liking] = last["liking"] / FULL_LIKING
     signals[SIGNAL.last_was_rated] = not is_play(last["kind"])
     return signals

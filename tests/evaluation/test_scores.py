@@ -80,9 +80,9 @@ def test_a_recommender_is_asked_before_it_learns_and_knows_all_that_came_before(
 
 def test_each_baseline():
     log = log_of(plays("bx by bx by cx cy cy cy ax az aw aw aw ax a?"))
-    lists = Baselines(log, 3).lists(len(log) - 1, 2, exclude_heard=False)
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=False)
     assert lists == {POPULAR: ["x", "y"], AGAIN: ["w", "x"], FOLLOWED: ["z", "y"]}
-    lists = Baselines(log, 3).lists(len(log) - 1, 2, exclude_heard=True)
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=True)
     assert list(lists.values()) == [["y"]] * 3
 
 
