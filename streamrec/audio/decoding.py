@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import av
@@ -18,6 +18,7 @@ SHORTEST_SECONDS = 1.0
 LONGEST_SECONDS = 3 * 3600
 CLIP_SECONDS = 30  # of a longer clip, only this much is listened to
 SURROUND_CHANNELS = 8
+MAX_BAD_OGG_PACKETS = 10_000
 
 # Containers only. Playlists and concat lists would have FFmpeg open other files and URLs.
 OPTIONS = {
@@ -100,7 +101,7 @@ def read_samples(container: Any, seconds: float) -> Array:
 def mono_frames(container: Any, rate: int) -> Iterator[Any]:
     """Yield the sound as float frames. Like a player, it passes over a bad or empty packet."""
     resampler, shape = None, None
-    for packet in container.demux(container.streams.best("audio")):
+    for packet in _packets(container):
         try:
             frames = packet.decode()
         except av.FFmpegError:
@@ -117,6 +118,16 @@ def mono_frames(container: Any, rate: int) -> Iterator[Any]:
     if not resampler:
         raise bad_audio("the file's sound is empty or can't be decoded")
     yield from resampler.resample(None)
+
+
+def _packets(container: Any) -> Iterator[Any]:
+    """FFmpeg raises at an empty Ogg packet, such as VLC's last, but can read on after it."""
+    stream = container.streams.best("audio")
+    for _ in range(MAX_BAD_OGG_PACKETS if container.format.name == "ogg" else 0):
+        with suppress(av.InvalidDataError):
+            yield from container.demux(stream)
+            return
+    yield from container.demux(stream)
 
 
 def _averaged(frame: Any) -> Any:
@@ -136,7 +147,7 @@ def seconds_of(container: Any) -> float:
 def _held_seconds(container: Any) -> float:
     """Count the packets, without decoding them. Their times may have gaps, or start again."""
     stream, total, first, end = container.streams.best("audio"), 0, None, 0
-    for packet in container.demux(stream):
+    for packet in _packets(container):
         total += (length := packet.duration or 0)
         if packet.pts is not None:
             first = packet.pts if first is None else first

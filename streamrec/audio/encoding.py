@@ -45,7 +45,7 @@ def read_tags(path: Path) -> Tags:
     with path.open("rb") as file, opened(file) as container:
         # Ogg keeps its tags with the stream; in other formats, the stream's name the stream.
         tagged = container.streams.best("audio") if container.format.name == "ogg" else container
-        text = {key.lower(): value.strip() or None for key, value in tagged.metadata.items()}
+        text = {key.lower(): _clean(value) for key, value in tagged.metadata.items()}
         return Tags(
             title=text.get("title"),
             artist=text.get("artist") or text.get("album_artist"),
@@ -55,6 +55,11 @@ def read_tags(path: Path) -> Tags:
             duration_ms=round(1000 * seconds_of(container)) or None,
             video=has_picture(container),
         )
+
+
+def _clean(tag: str) -> str | None:
+    """av gives bytes that aren't UTF-8 as surrogates. Track ids are made with U+FFFD for them."""
+    return tag.encode(errors="surrogateescape").decode(errors="replace").strip() or None
 
 
 def fitted(path: Path, max_bytes: int) -> bytes:

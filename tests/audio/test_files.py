@@ -1,5 +1,6 @@
 """Decoding and encoding files, good and bad."""
 
+import os
 import re
 import struct
 from functools import partial
@@ -115,16 +116,29 @@ def test_the_length_is_right_after_silence_and_a_late_start(tmp_path, ending, ar
     assert read_tags(path).duration_ms == pytest.approx(34_000, abs=150)
 
 
-def test_an_ogg_file_that_ends_in_an_empty_packet_as_vlc_writes_it(tmp_path):
-    data = write(tmp_path / "a.ogg", MUSIC).read_bytes()
-    last = data[data.rindex(b"OggS\0") :]
-    page, checksum = last[:22] + bytes(4) + b"\1\0", 0
+def empty_ogg_page(previous):
+    page, checksum = previous[:22] + bytes(4) + b"\1\0", 0
     for byte in page:
         checksum ^= byte << 24
         for _ in range(8):
             checksum = checksum << 1 ^ (0x104C11DB7 if checksum >> 31 else 0)
-    data += page[:22] + struct.pack("<I", checksum) + page[26:]
+    return page[:22] + struct.pack("<I", checksum) + page[26:]
+
+
+@pytest.mark.parametrize("ending", ["ogg", "opus"])
+def test_an_ogg_file_that_ends_in_an_empty_packet_as_vlc_writes_it(tmp_path, ending):
+    data = write(tmp_path / f"a.{ending}", MUSIC).read_bytes()
+    data += empty_ogg_page(data[data.rindex(b"OggS\0") :])
     assert likeness(decode(data).samples) > 0.9
+
+
+def test_the_sound_after_an_empty_ogg_packet_is_kept(tmp_path, monkeypatch):
+    whole = write(tmp_path / "a.ogg", MUSIC).read_bytes()
+    pages = re.split(b"(?=OggS\0)", whole)[1:]
+    data = b"".join([*pages[:4], 3 * empty_ogg_page(pages[3]), *pages[4:]])
+    assert np.array_equal(decode(data).samples, decode(whole).samples)
+    monkeypatch.setattr(decoding, "MAX_BAD_OGG_PACKETS", 2)
+    assert "can't be decoded" in refusal(data)
 
 
 @pytest.mark.parametrize("clip", [False, True])
@@ -166,6 +180,22 @@ def test_tags(tmp_path, ending):
     read = read_tags(write(tmp_path / f"a.{ending}", MUSIC, *arguments))
     assert (read.title, read.artist, read.album) == ("Salt Road", "Björk", None)
     assert (read.genre, read.date) == ("Folk", "1999") and abs(read.duration_ms - 4000) < 150
+
+
+@pytest.mark.parametrize("ending", [*ENDINGS, "id3v1.mp3"])
+def test_tags_that_are_not_utf_8_are_read_with_replacement_characters(tmp_path, ending):
+    """An imported track's id is made of its tags, so this must not change with the decoder."""
+    path, title, artist = tmp_path / f"a.{ending}", b"J\xf3ga", b"Bj\xf6rk"
+    if ending == "id3v1.mp3":
+        tag = struct.pack("3s30s30s65x", b"TAG", title, artist)
+        path.write_bytes(write(path, MUSIC, "-id3v2_version", 0).read_bytes() + tag)
+    else:
+        tags = "-metadata", b"title=" + title, "-metadata", b"artist=" + artist
+        write(path, MUSIC, *map(os.fsdecode, tags), "-metadata", os.fsdecode(b"k\xe9y=1"))
+    read = read_tags(path)
+    assert (read.title, read.artist) == ("J\ufffdga", "Bj\ufffdrk")
+    assert likeness(decode(path.read_bytes()).samples) > 0.9
+    assert likeness(decode(excerpt(path)).samples) > 0.9
 
 
 def test_cover_art_is_not_video(tmp_path):
