@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 import tempfile
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,15 +14,16 @@ from platformdirs import user_cache_path
 from streamrec.errors import StreamrecError
 
 VERSION = "4.4.0"
-ARTIFACTS = f"org.apache.kafka:kafka_2.13:{VERSION}+org.slf4j:slf4j-simple:1.7.36"
-JAVA = "17+"
+LOGGER = "org.slf4j:slf4j-api:2.0.20+org.slf4j:slf4j-simple:2.0.20"  # Kafka alone brings API 1.7
+ARTIFACTS = f"org.apache.kafka:kafka_2.13:{VERSION}+{LOGGER}"
+MIN_JAVA, FETCHED_JAVA = 17, 25
 
 log = logging.getLogger(__name__)
 
 
 def kafka_jars() -> list[Path]:
     """Return the class path, fetching it from Maven Central the first time."""
-    listing = files(__package__).joinpath("kafka_jars.sha256").read_text()
+    listing = files().joinpath("kafka_jars.sha256").read_text()
     checksums = {name: digest for digest, name in map(str.split, listing.splitlines())}
     folder = user_cache_path("streamrec", ensure_exists=True) / f"kafka-{VERSION}"
     with FileLock(f"{folder}.lock"):
@@ -31,14 +33,16 @@ def kafka_jars() -> list[Path]:
 
 
 def java() -> Path:
-    """Return this machine's Java if it is new enough, and else fetch a vendor's build."""
-    from jgo.util.java import JavaLocator
+    """Return the installed Java if it can run Kafka. Otherwise fetch Azul's build, once."""
+    from jgo.util.java import JavaLocator, JavaSource
 
+    with suppress(RuntimeError):  # there is none, or it is too old or doesn't run
+        return Path(JavaLocator(JavaSource.SYSTEM, MIN_JAVA).locate())
     try:
-        return Path(JavaLocator(java_version=JAVA).locate())
+        return Path(JavaLocator(JavaSource.DOWNLOAD, FETCHED_JAVA).locate())
     except Exception as error:
         raise StreamrecError(
-            f"Kafka needs Java {JAVA}, and none could be found or fetched ({_brief(error)}). "
+            f"Kafka needs Java {MIN_JAVA}+, and none could be found or fetched ({_brief(error)}). "
             "Install it: `apt install default-jre-headless`, or `brew install openjdk`."
         ) from None
 

@@ -27,7 +27,7 @@ JVM_OPTIONS = (
 
 
 class LocalBroker(ExitStack):
-    """Runs from entering it to leaving it. `properties` add to or replace Kafka's settings."""
+    """Runs Kafka inside a `with` block. `properties` add to or replace Kafka's settings."""
 
     def __init__(
         self,
@@ -65,10 +65,10 @@ class LocalBroker(ExitStack):
         if not (self.folder / "logs" / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(b"S" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
             tool = ["kafka.tools.StorageTool", "format", "-g", "-t", cluster, "-c", config]
-            quick = [command[0], "-XX:TieredStopAtLevel=1", *command[1:]]
-            if subprocess.call([*quick, *tool, *self.format_options], stdout=output, stderr=output):
+            jvm = [command[0], "-XX:TieredStopAtLevel=1", *command[1:]]  # starts sooner
+            if subprocess.call([*jvm, *tool, *self.format_options], stdout=output, stderr=output):
                 raise self._failure("could not format its folder")
-        # In a session of its own, Ctrl-C doesn't reach it before the worker has said goodbye.
+        # A separate session keeps Ctrl-C from stopping Kafka before the worker has stopped.
         self.process = subprocess.Popen(
             [*command, "kafka.Kafka", config],
             stdin=subprocess.DEVNULL,
@@ -104,7 +104,9 @@ class LocalBroker(ExitStack):
         }
         properties["listeners"] = f"{properties['listeners']},CONTROLLER://{controller}"
         path = self.folder / "server.properties"
-        path.write_text("".join(f"{key}={_escaped(value)}\n" for key, value in properties.items()))
+        path.write_text(
+            "".join(f"{key}={_escape_property(value)}\n" for key, value in properties.items())
+        )
         return str(path)
 
     def _wait_until_listening(self) -> None:
@@ -129,7 +131,7 @@ class LocalBroker(ExitStack):
         return StreamrecError(f"Kafka {what}. Its log is {self.log}.")
 
 
-def _escaped(value: object) -> str:
+def _escape_property(value: object) -> str:
     """Java reads a properties file as Latin-1, with UTF-16 escapes."""
     units = memoryview(str(value).encode("utf-16")).cast("H")[1:]
     return "".join(chr(u) if 32 <= u < 127 and u != 92 else f"\\u{u:04x}" for u in units)

@@ -16,6 +16,7 @@ import threading
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock, call
 
 import psutil
 import pytest
@@ -79,6 +80,32 @@ def test_a_download_that_differs_from_its_checksum_is_refused(tmp_path, monkeypa
         kafka_jars()
 
 
+def fake_java(home, version):
+    (path := home / "bin" / "java").parent.mkdir(parents=True)
+    path.write_text(f"#!/bin/sh\necho 'openjdk version \"{version}\"' >&2\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("variable", ["PATH", "JAVA_HOME"])
+@pytest.mark.parametrize(
+    ("version", "is_used"),
+    [
+        *((version, True) for version in ("17", "17.0.15", "21.0.7", "25.0.3", "27")),
+        *((version, False) for version in ("1.8.0_292", "11.0.27", "16.0.2", "")),
+    ],
+)
+def test_an_installed_java_is_used_from_17_on_and_else_25_is_fetched(
+    tmp_path, monkeypatch, variable, version, is_used
+):
+    installed, fetched = fake_java(tmp_path / "own", version), fake_java(tmp_path / "new", "25")
+    monkeypatch.setattr("cjdk.java_home", fetch := Mock(return_value=tmp_path / "new"))
+    monkeypatch.setenv("PATH", str(installed.parent if variable == "PATH" else tmp_path))
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path / "own") if variable == "JAVA_HOME" else "")
+    assert java() == (installed if is_used else fetched)
+    assert fetch.call_args_list == ([] if is_used else [call(version="25", vendor="zulu")])
+
+
 def test_java_is_fetched_when_there_is_none_and_ctrl_c_stops_kafka(tmp_path):
     kafka_jars()
     authority, port = Authority(tmp_path), free_port()
@@ -95,7 +122,7 @@ def test_java_is_fetched_when_there_is_none_and_ctrl_c_stops_kafka(tmp_path):
         env |= {"REQUESTS_CA_BUNDLE": str(authority.file), "no_proxy": "127.0.0.1"}
         assert "apt install default-jre-headless" in one_line(run(*arguments, env=env))
 
-        index = {"linux": {"amd64": {"jdk@zulu": {"17.0.1": f"tgz+{url}/jdk.tgz"}}}}
+        index = {"linux": {"amd64": {"jdk@zulu": {"25.0.1": f"tgz+{url}/jdk.tgz"}}}}
         (tmp_path / "index.json").write_text(json.dumps(index))
         with (log := tmp_path / "log").open("w") as output:
             broker = subprocess.Popen(
