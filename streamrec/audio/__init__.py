@@ -1,1 +1,1 @@
-"""From an upload or a clip to what the plugins make of it, in processes of its own."""
+"""Decoding uploads and clips, and running the plugins' analyses on them in child processes."""

@@ -21,29 +21,28 @@ log = logging.getLogger(__name__)
 _plugins: list[tuple[type[Recommender], Config]] = []
 
 
-def prepare(settings: Settings, niceness: int) -> None:
+def initialise(settings: Settings, niceness: int) -> None:
     """Set up a new pool process."""
-    # These may go to the whole process group. Dying of one would be blamed on the upload.
+    # These may be sent to the whole process group, and a death here is blamed on the upload.
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.nice(niceness)
     sys.stdout = sys.stderr  # the parent's standard output is for results
-    _plugins[:] = [
-        (kind, config_of(kind, settings)) for kind in discover(settings).recommenders.values()
-    ]
+    plugins = discover(settings).recommenders.values()
+    _plugins[:] = [(plugin, config_of(plugin, settings)) for plugin in plugins]
 
 
 def analyse(source: AudioSource, root: str | None, clip: bool) -> dict[str, bytes]:
-    """Return each plugin's packed findings. A plugin that fails costs only its own."""
+    """Return each plugin's encoded features. A plugin that fails is logged and left out."""
     sound, results = decode(read_source(source, root), clip), {}
-    for kind, config in _plugins:
+    for plugin, config in _plugins:
         try:
-            findings = (kind.analyse_clip if clip else kind.analyse)(sound, config)
-            if findings is not None:
-                results[kind.name] = codec.encode(findings)
+            features = (plugin.analyse_clip if clip else plugin.analyse)(sound, config)
+            if features is not None:
+                results[plugin.name] = codec.encode(features)
         except Exception:
-            log.exception("plugin %s could not analyse a sound", kind.name)
+            log.exception("plugin %s could not analyse a sound", plugin.name)
     return results
 
 

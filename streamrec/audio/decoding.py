@@ -9,14 +9,14 @@ import av
 import numpy as np
 
 from streamrec.arrays import Array
-from streamrec.audio.ogg import PAGE, without_repeated_headers
-from streamrec.audio.truncation import is_cut_short
+from streamrec.audio.ogg import PAGE_MAGIC, without_repeated_headers
+from streamrec.audio.truncation import is_truncated
 from streamrec.messages.replies import RequestError
 from streamrec.plugin.sound import RATE, Sound
 
-SHORTEST_SECONDS = 1.0
-LONGEST_SECONDS = 3 * 3600
-CLIP_SECONDS = 30  # of a longer clip, only this much is listened to
+MIN_SECONDS = 1.0
+MAX_SECONDS = 3 * 3600
+CLIP_SECONDS = 30  # only this much of a longer clip is decoded
 SURROUND_CHANNELS = 8
 MAX_BAD_OGG_PACKETS = 10_000
 
@@ -27,9 +27,9 @@ OPTIONS = {
     ),
     "protocol_whitelist": "none",
 }
-# These need state no length. FFmpeg then guesses one from the first packets' bit rate, which is
-# many times too long if they are silent.
-BARE_PACKETS = ("mp3", "aac")
+# These may declare no duration. FFmpeg then guesses it from the first packets' bit rate, and the
+# guess is many times too long if they are silent.
+RAW_STREAM_FORMATS = ("mp3", "aac")
 UNDECODABLE = "the file can't be decoded: it is not whole audio or video of a known kind"
 
 
@@ -42,32 +42,32 @@ def decode(data: bytes, clip: bool = False) -> Sound:
     if not data:
         raise bad_audio("the file is empty")
     if not clip:
-        checked_seconds(data)
-    with opened(io.BytesIO(data)) as container:
-        samples = read_samples(container, CLIP_SECONDS if clip else LONGEST_SECONDS + 1)
+        validate_upload(data)
+    with open_audio(io.BytesIO(data)) as container:
+        samples = read_samples(container, CLIP_SECONDS if clip else MAX_SECONDS + 1)
     sound = Sound(np.nan_to_num(samples, copy=False, posinf=0, neginf=0).clip(-8, 8))
     _check_length(sound.seconds)
-    if sound.seconds < SHORTEST_SECONDS:
+    if sound.seconds < MIN_SECONDS:
         raise bad_audio(f"the sound lasts {sound.seconds:.2f} s; it needs at least a second")
     return sound
 
 
-def checked_seconds(data: bytes) -> float:
-    """Return an upload's length, without decoding it. Refuse one that is cut short or too long."""
-    if is_cut_short(data):
+def validate_upload(data: bytes) -> float:
+    """Return an upload's seconds, without decoding it. Refuse one that is truncated or too long."""
+    if is_truncated(data):
         raise bad_audio("the file is cut short")
-    with opened(io.BytesIO(data)) as container:
-        # A picture may outlast its sound.
-        stated = 0.0 if has_picture(container) else _stated_seconds(container)
-        _check_length(stated)
-        _check_length(held := _held_seconds(container))
-    if held < 0.95 * stated - 0.5:
-        raise bad_audio(f"the file is cut short: {held:.0f} s of {stated:.0f} s")
-    return held
+    with open_audio(io.BytesIO(data)) as container:
+        # A video may be longer than its sound.
+        declared = 0.0 if has_video(container) else _declared_seconds(container)
+        _check_length(declared)
+        _check_length(measured := _measured_seconds(container))
+    if measured < 0.95 * declared - 0.5:
+        raise bad_audio(f"the file is cut short: {measured:.0f} s of {declared:.0f} s")
+    return measured
 
 
 @contextmanager
-def opened(file: IO[bytes]) -> Iterator[Any]:
+def open_audio(file: IO[bytes]) -> Iterator[Any]:
     """Open a container that has sound in it."""
     try:
         with _open(file) as container:
@@ -81,7 +81,7 @@ def opened(file: IO[bytes]) -> Iterator[Any]:
 
 
 def _open(file: IO[bytes]) -> Any:
-    is_ogg = file.read(len(PAGE)) == PAGE
+    is_ogg = file.read(len(PAGE_MAGIC)) == PAGE_MAGIC
     file.seek(0)
     if is_ogg:
         file = io.BytesIO(without_repeated_headers(file.read()))
@@ -89,7 +89,7 @@ def _open(file: IO[bytes]) -> Any:
 
 
 def read_samples(container: Any, seconds: float) -> Array:
-    """Return up to `seconds` of mono samples from where the container stands."""
+    """Return up to `seconds` of mono samples from the container's current position."""
     pieces, wanted = [np.zeros(0, np.float32)], int(seconds * RATE)
     for frame in mono_frames(container, RATE):
         pieces.append(frame.to_ndarray()[0])
@@ -99,8 +99,8 @@ def read_samples(container: Any, seconds: float) -> Array:
 
 
 def mono_frames(container: Any, rate: int) -> Iterator[Any]:
-    """Yield the sound as float frames. Like a player, it passes over a bad or empty packet."""
-    resampler, shape = None, None
+    """Yield the sound as float frames, skipping bad and empty packets as a player does."""
+    resampler, layout = None, None
     for packet in _packets(container):
         try:
             frames = packet.decode()
@@ -109,8 +109,8 @@ def mono_frames(container: Any, rate: int) -> Iterator[Any]:
         for frame in frames:
             frame.pts = None
             if frame.layout.nb_channels > SURROUND_CHANNELS:
-                frame = _averaged(frame)
-            if shape != (shape := (frame.format.name, frame.layout.name, frame.sample_rate)):
+                frame = _downmix(frame)
+            if layout != (layout := (frame.format.name, frame.layout.name, frame.sample_rate)):
                 yield from resampler.resample(None) if resampler else ()
                 resampler = av.AudioResampler("flt", "mono", rate, frame_size=rate)
             assert resampler
@@ -130,8 +130,8 @@ def _packets(container: Any) -> Iterator[Any]:
     yield from container.demux(stream)
 
 
-def _averaged(frame: Any) -> Any:
-    """Mix a multitrack frame down. FFmpeg does so only for the layouts of loudspeakers."""
+def _downmix(frame: Any) -> Any:
+    """Average the channels. FFmpeg downmixes only known speaker layouts."""
     (packed,) = av.AudioResampler("flt").resample(frame)
     samples = packed.to_ndarray().reshape(frame.samples, -1).mean(axis=1)
     mono = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
@@ -139,13 +139,13 @@ def _averaged(frame: Any) -> Any:
     return mono
 
 
-def seconds_of(container: Any) -> float:
+def duration_seconds(container: Any) -> float:
     """Return the sound's length. This may read the container to its end."""
-    return _stated_seconds(container) or _held_seconds(container)
+    return _declared_seconds(container) or _measured_seconds(container)
 
 
-def _held_seconds(container: Any) -> float:
-    """Count the packets, without decoding them. Their times may have gaps, or start again."""
+def _measured_seconds(container: Any) -> float:
+    """Add up the packets, without decoding them. Their timestamps may have gaps, or restart."""
     stream, total, first, end = container.streams.best("audio"), 0, None, 0
     for packet in _packets(container):
         total += (length := packet.duration or 0)
@@ -155,22 +155,22 @@ def _held_seconds(container: Any) -> float:
     return float(max(total, end - (first or 0)) * stream.time_base)
 
 
-def _stated_seconds(container: Any) -> float:
+def _declared_seconds(container: Any) -> float:
     stream = container.streams.best("audio")
-    if container.format.name in BARE_PACKETS:
+    if container.format.name in RAW_STREAM_FORMATS:
         return 0.0
     if stream.duration:
         return float(stream.duration * stream.time_base)
-    # Matroska states when it ends, and a part of a live stream starts late.
+    # Matroska declares its end time, and a segment of a live stream doesn't start at zero.
     return float(max((container.duration or 0) - (container.start_time or 0), 0) / av.time_base)
 
 
-def has_picture(container: Any) -> bool:
+def has_video(container: Any) -> bool:
     """Cover art doesn't count."""
     cover = av.stream.Disposition.attached_pic
     return any(not stream.disposition & cover for stream in container.streams.video)
 
 
 def _check_length(seconds: float) -> None:
-    if seconds > LONGEST_SECONDS:
-        raise RequestError("too_large", f"the sound is longer than {LONGEST_SECONDS // 3600} hours")
+    if seconds > MAX_SECONDS:
+        raise RequestError("too_large", f"the sound is longer than {MAX_SECONDS // 3600} hours")

@@ -1,4 +1,4 @@
-"""Audio in a replay: analysed a little ahead, in parallel, and handed on in order."""
+"""Audio in a replay: analysed in parallel, a few messages ahead, and yielded in order."""
 
 import os
 from collections import deque
@@ -20,32 +20,32 @@ def with_sound[Origin](
     messages: Iterable[tuple[Origin, Event | Request | BadMessage]], settings: Settings
 ) -> Iterator[tuple[Origin, Replayed]]:
     """Yield the messages, with each upload turned into its analysis and each clip analysed."""
-    ahead: deque[tuple[Origin, Any, Future[Any] | None]] = deque()
+    pending: deque[tuple[Origin, Any, Future[Any] | None]] = deque()
     with closing(AnalysisPool(settings, min(os.cpu_count() or 1, 8))) as pool:
-        for number, (place, message) in enumerate(messages):
+        for number, (origin, message) in enumerate(messages):
             if isinstance(message, Audio):
-                ahead.append((place, message, pool.analyse_upload(message, (0, 0, number))))
+                pending.append((origin, message, pool.analyse_upload(message, (0, 0, number))))
             elif isinstance(message, Request) and message.clip:
-                ahead.append((place, message, pool.analyse_clip(message.clip)))
-            elif ahead:
-                ahead.append((place, message, None))
+                pending.append((origin, message, pool.analyse_clip(message.clip)))
+            elif pending:
+                pending.append((origin, message, None))
             else:
-                yield place, message
-            while ahead and (len(ahead) > 4 * pool.size or ahead[0][2] is None):
-                yield _finished(*ahead.popleft())
-        while ahead:
-            yield _finished(*ahead.popleft())
+                yield origin, message
+            while pending and (len(pending) > 4 * pool.size or pending[0][2] is None):
+                yield _wait_for(*pending.popleft())
+        while pending:
+            yield _wait_for(*pending.popleft())
 
 
-def _finished[Origin](
-    place: Origin, message: Any, job: Future[Any] | None
+def _wait_for[Origin](
+    origin: Origin, message: Any, job: Future[Any] | None
 ) -> tuple[Origin, Replayed]:
     if job is None:
-        return place, message
+        return origin, message
     if isinstance(message, Audio):
         analysis = job.result()
-        return place, BadMessage(analysis.error) if analysis.error else analysis
+        return origin, BadMessage(analysis.error) if analysis.error else analysis
     try:
-        return place, ClipRequest(message, job.result())
+        return origin, ClipRequest(message, job.result())
     except RequestError as error:
-        return place, error.reply(message.id, message.user)
+        return origin, error.reply(message.id, message.user)

@@ -10,6 +10,7 @@ from streamrec.messages.replies import RequestError
 from streamrec.messages.values import AudioSource
 
 MAX_FILE_BYTES = 2 << 30
+OUTSIDE_ROOT = "`uri` is outside the audio root"
 
 
 def read_source(source: AudioSource, root: str | None) -> bytes:
@@ -33,7 +34,7 @@ def _path_of(uri: str) -> str:
 def _read_path(uri: str, root: Path) -> bytes:
     path = (root / _path_of(uri)).resolve()
     if "://" in _path_of(uri) or not path.is_relative_to(root):
-        raise _outside()
+        raise bad_audio(OUTSIDE_ROOT)
     if not path.is_file():
         raise bad_audio("`uri` names no file under the audio root")
     check_size(path.stat().st_size)
@@ -43,7 +44,7 @@ def _read_path(uri: str, root: Path) -> bytes:
 def _read_url(uri: str, root: str) -> bytes:
     url = uri if "://" in uri else root + uri
     if not url.startswith(root) or ".." in unquote(url).replace("\\", "/").split("/"):
-        raise _outside()
+        raise bad_audio(OUTSIDE_ROOT)
     # A redirect could lead anywhere.
     options = {"allow_redirects": False} if url.startswith(("http://", "https://")) else {}
     files, path = fsspec.url_to_fs(url, **options)
@@ -53,10 +54,6 @@ def _read_url(uri: str, root: str) -> bytes:
             data += piece
             check_size(len(data))
     return bytes(data)
-
-
-def _outside() -> RequestError:
-    return bad_audio("`uri` is outside the audio root")
 
 
 def check_size(size: int) -> None:

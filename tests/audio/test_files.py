@@ -169,7 +169,7 @@ def test_a_damaged_header_gives_sound_or_a_refusal(changes):
 
 def test_a_long_upload_is_refused_and_a_long_clip_is_cut(monkeypatch):
     assert decode(as_wav(np.tile(MUSIC, 9)), clip=True).seconds == 30
-    monkeypatch.setattr(decoding, "LONGEST_SECONDS", 3)
+    monkeypatch.setattr(decoding, "MAX_SECONDS", 3)
     assert refusal(as_wav(MUSIC)).startswith("too_large")
 
 
