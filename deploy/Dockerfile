@@ -1,12 +1,12 @@
 # A worker. From the repository's root: docker build -f deploy/Dockerfile -t streamrec .
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 COPY . /source
 # Add what your snapshot store and plugins need, such as: --build-arg EXTRAS=s3fs
 ARG EXTRAS=""
 RUN python -m venv /opt/streamrec \
     && /opt/streamrec/bin/pip install --no-cache-dir -c /source/constraints.txt /source $EXTRAS
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --user-group --home-dir /data streamrec \
     && install -d -o streamrec -g streamrec -m 700 /data /shared
 COPY --from=build /opt/streamrec /opt/streamrec
