@@ -2,8 +2,8 @@
 
     python benchmarks/audio_speed.py MUSIC_FOLDER [enrolment] [hour] [catalogue]
 
-The large catalogues hold the folder's first tracks, and four-minute fillers whose peaks are those
-of the real tracks, transposed, stretched and reversed.
+The large catalogues hold the folder's first tracks, and four-minute synthetic ones whose peaks are
+those of the real tracks, transposed, stretched and reversed.
 """
 
 import json
@@ -30,7 +30,7 @@ from streamrec.settings import Settings
 from streamrec_plugins.gmm import Gmm
 from streamrec_plugins.gmm.peaks import BINS, FRAME_RATE, LOWEST_BIN
 
-ENROLLED, UNKNOWN, FILLER_SECONDS = 12, 6, 240
+ENROLLED, UNKNOWN, TRACK_SECONDS = 12, 6, 240
 ENDINGS = {".ogg", ".opus", ".mp3", ".flac", ".wav", ".m4a"}
 rng = np.random.default_rng(0)
 
@@ -75,7 +75,7 @@ def rates(analysed):
 
 
 def enrolment():
-    _, results, _ = analyse(as_wav(mix(FILLER_SECONDS)))
+    _, results, _ = analyse(as_wav(mix(TRACK_SECONDS)))
     return rates(music()) | {f"{name}_findings_kb": len(b) / 1000 for name, b in results.items()}
 
 
@@ -102,16 +102,16 @@ def enrol(engine, number, packed):
     engine.apply([Analysis(format=FORMAT, track=f"t{number}", upload=upload, results=results)], 0)
 
 
-def filler(real):
+def synthetic_track(real):
     frames, bins, end = [], [], 0
-    while end < FILLER_SECONDS * FRAME_RATE:
+    while end < TRACK_SECONDS * FRAME_RATE:
         findings = real[rng.integers(len(real))]
         backwards = (findings["frames"][-1] - findings["frames"]) * rng.uniform(0.9, 1.1)
         frames.append(end + backwards.astype(np.int32)[::-1])
         bins.append((findings["bins"][::-1] * 2 ** rng.uniform(-0.5, 0.5)).astype(np.int16))
         end = frames[-1][-1] + 1
     frames, bins = np.concatenate(frames), np.concatenate(bins).clip(LOWEST_BIN, BINS - 1)
-    order = np.lexsort((bins, frames))[: np.searchsorted(frames, FILLER_SECONDS * FRAME_RATE)]
+    order = np.lexsort((bins, frames))[: np.searchsorted(frames, TRACK_SECONDS * FRAME_RATE)]
     sketch = findings["sketch"] + rng.normal(0, 0.1, len(findings["sketch"])).astype(np.float32)
     return codec.encode(findings | {"frames": frames[order], "bins": bins[order], "sketch": sketch})
 
@@ -153,7 +153,7 @@ def catalogue():
     sources = list(map(codec.decode, real))
     for size in (1000, 10_000):
         for number in range(len(gmm.sketches), size):
-            enrol(engine, number, real[number] if number < ENROLLED else filler(sources))
+            enrol(engine, number, real[number] if number < ENROLLED else synthetic_track(sources))
         known, unknown = [], []
         for number, (sound, _, _) in enumerate(music()):
             for share in (0.2, 0.4, 0.6):

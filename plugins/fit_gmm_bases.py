@@ -6,19 +6,28 @@ A change to the bases must raise `VERSION` in gmm/basis.py.
 """
 
 import numpy as np
+from sklearn.decomposition import PCA
 
 from streamrec import Sound
 from streamrec.demo.synthesis import compose
-from streamrec_plugins.gmm.basis import FILE, TONAL_SIZE, WAVELET_SIZE, fit_basis, unit_rows
-from streamrec_plugins.gmm.spectra import RATE, levelled
+from streamrec_plugins.common.spectra import normalise_volume
+from streamrec_plugins.gmm.basis import FILE, RATE, unit_rows
 from streamrec_plugins.gmm.tones import band_powers, training_features
 from streamrec_plugins.gmm.wavelets import wavelet_features
 
 PIECES, SECONDS = 240, 15
+TONAL_SIZE, WAVELET_SIZE = 128, 48
+
+
+def fit_basis(rows: np.ndarray, size: int) -> np.ndarray:
+    """Return the rows' mean, then their first `size` principal components, scaled to whiten."""
+    pca = PCA(size, svd_solver="covariance_eigh").fit(rows.astype(np.float64))
+    axes = pca.components_ / np.sqrt(pca.explained_variance_.clip(1e-12))[:, None]
+    return np.vstack([pca.mean_, axes]).astype(np.float32)
 
 
 def main() -> None:
-    pieces = [levelled(Sound(compose(seed, SECONDS)).at(RATE)) for seed in range(PIECES)]
+    pieces = [normalise_volume(Sound(compose(seed, SECONDS)).at(RATE)) for seed in range(PIECES)]
     tones = np.concatenate([training_features(band_powers(piece)) for piece in pieces])
     wavelets = np.concatenate([wavelet_features(piece) for piece in pieces])
     np.savez(

@@ -35,3 +35,14 @@ def stft_blocks(samples: Array, window: Array, hop: int) -> Iterator[Array]:
 def magnitudes(samples: Array, window: Array, hop: int) -> Array:
     """Return the magnitude spectrogram, as frames by bins."""
     return np.concatenate([abs(block) for block in stft_blocks(samples, window, hop)])
+
+
+def power_blocks(samples: Array, window: Array, hop: int, bins: int) -> Iterator[Array]:
+    """Yield the power spectrogram's lowest bins, a block of frames at a time."""
+    for block in stft_blocks(samples, window, hop):
+        yield block.real[:, :bins] ** 2 + block.imag[:, :bins] ** 2
+
+
+def normalise_volume(samples: Array) -> Array:
+    """Scale the samples to unit variance, so that fixed floors mean the same for any sound."""
+    return samples / np.float32(max(float(samples.std()), 1e-9))

@@ -13,15 +13,7 @@ from streamrec.toolkit import Array
 
 VERSION = 1
 FILE = Path(__file__).with_name("bases.npz")
-TONAL_SIZE, WAVELET_SIZE = 128, 48
-
-
-def fit_basis(rows: Array, size: int) -> Array:
-    """Return the mean of the rows, above their `size` main directions over their deviations."""
-    variances, directions = np.linalg.eigh(np.cov(rows, rowvar=False))
-    main = (directions / np.sqrt(variances.clip(1e-12)))[:, : -size - 1 : -1].T
-    main *= np.sign(main[np.arange(size), abs(main).argmax(axis=1)])[:, None]  # else arbitrary
-    return np.vstack([rows.mean(axis=0), main]).astype(np.float32)
+RATE = 11_025  # at which all three methods sample a sound
 
 
 def project_wavelets(features: Array) -> Array:
@@ -29,7 +21,7 @@ def project_wavelets(features: Array) -> Array:
 
 
 def project_tones(features: Array) -> Array:
-    """Noise shrinks every held pitch alike, so only a frame's direction is kept."""
+    """Noise weakens all sustained pitches alike, so only a frame's direction is kept."""
     return unit_rows(_project(unit_rows(features), "tonal"))
 
 
@@ -40,7 +32,7 @@ def unit_rows(rows: Array) -> Array:
 
 
 def _project(features: Array, name: str) -> Array:
-    basis = _bases()[name]
+    basis = _bases()[name]  # the mean, then the components
     projected: Array = (features - basis[0]) @ basis[1:].T
     return projected
 

@@ -7,16 +7,17 @@ log weight.
 """
 
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 
 from streamrec.toolkit import Array
+from streamrec_plugins.common.kmeans import k_means, nearest_centres
 
 K_MEANS_ROUNDS, EM_ROUNDS = 4, 5
-MOST_FRAMES = 6000  # of a longer track, a sample is enough
+MAX_FRAMES = 6000  # of a longer track, a sample is enough
 FRAMES_PER_COMPONENT = 6
-STEP = 1 / 16  # between the values that a byte can hold
+QUANTUM = 1 / 16  # parameters are stored as multiples of this, in one byte
 BLOCK = 16  # mixtures scored at a time, so that they stay in the cache
 
 _LOG_TAU = np.float32(np.log(2 * np.pi))
@@ -27,44 +28,40 @@ def fit(
 ) -> Array:
     """Fit the projected features by k-means, then EM. `smoothing` is added to each variance."""
     rng = np.random.default_rng(0)
-    frames = project(features[rng.permutation(len(features))[:MOST_FRAMES]])
-    used = int(np.clip(len(frames) // FRAMES_PER_COMPONENT, 1, components))
-    powers = _powers(frames)
-    means, variances, weights = frames[:used], np.ones_like(frames[:used]), np.ones(used, "f4")
-    for step in range(K_MEANS_ROUNDS + EM_ROUNDS):
-        if step <= K_MEANS_ROUNDS:
-            nearest = (frames @ means.T - (means**2).sum(axis=1) / 2).argmax(axis=1)
-            shares = np.eye(used, dtype=np.float32)[nearest].T
-        else:
-            densities = _coefficients(means, np.log(variances), np.log(weights)) @ powers.T
-            shares = _exp_below_max(densities, axis=0)
-            shares /= shares.sum(axis=0)
-        sums = shares @ powers
+    frames = project(features[rng.permutation(len(features))[:MAX_FRAMES]])
+    count = int(np.clip(len(frames) // FRAMES_PER_COMPONENT, 1, components))
+    means, moments = k_means(frames, frames[:count], K_MEANS_ROUNDS), _moments(frames)
+    responsibilities = np.eye(len(means), dtype=np.float32)[nearest_centres(frames, means)].T
+    for step in range(1, EM_ROUNDS + 1):
+        sums = responsibilities @ moments
         weights = sums[:, -1] + 1e-6
         means, squares = np.hsplit(sums[:, :-1] / weights[:, None], 2)
         variances = np.maximum(squares - means**2, 0) + smoothing
+        if step < EM_ROUNDS:
+            densities = _coefficients(means, np.log(variances), np.log(weights)) @ moments.T
+            responsibilities = _shifted_exp(densities, axis=0)
+            responsibilities /= responsibilities.sum(axis=0)
     # Every mixture has the same shape: a short track's components repeat, and share their weight.
-    rows = np.arange(components) % used
+    rows = np.arange(components) % len(means)
     weights = weights / weights.sum() / np.bincount(rows)
     values = np.column_stack([means, np.log(variances), np.log(weights)])[rows]
-    return np.asarray(np.rint(values / STEP).clip(-127, 127), np.int8)
+    return np.asarray(np.rint(values / QUANTUM).clip(-127, 127), np.int8)
 
 
 def log_likelihoods(mixtures: Iterable[Array], frames: Array) -> Array:
     """Return the frames' mean log-likelihood under each mixture."""
-    powers, results = _powers(frames).T, [np.zeros(0, np.float32)]
-    waiting = iter(mixtures)
-    while block := list(islice(waiting, BLOCK)):
-        values = np.array(block) * np.float32(STEP)
+    moments, results = _moments(frames).T, [np.zeros(0, np.float32)]
+    for block in batched(mixtures, BLOCK, strict=False):
+        values = np.array(block) * np.float32(QUANTUM)
         rows, size = values.reshape(-1, values.shape[2]), frames.shape[1]
-        densities = _coefficients(rows[:, :size], rows[:, size:-1], rows[:, -1]) @ powers
+        densities = _coefficients(rows[:, :size], rows[:, size:-1], rows[:, -1]) @ moments
         densities = densities.reshape(len(values), -1, len(frames))
-        totals = _exp_below_max(densities, axis=1).sum(axis=1)
+        totals = _shifted_exp(densities, axis=1).sum(axis=1)
         results.append((densities.max(axis=1) + np.log(totals)).mean(axis=1))
     return np.concatenate(results)
 
 
-def _powers(frames: Array) -> Array:
+def _moments(frames: Array) -> Array:
     return np.column_stack([frames, frames**2, np.ones(len(frames), np.float32)])
 
 
@@ -76,7 +73,7 @@ def _coefficients(means: Array, log_variances: Array, log_weights: Array) -> Arr
     return np.column_stack([slopes, -precisions / 2, constants])
 
 
-def _exp_below_max(values: Array, axis: int) -> Array:
+def _shifted_exp(values: Array, axis: int) -> Array:
     # Far smaller results would be subnormal numbers, which are slow.
-    shares: Array = np.exp(np.maximum(values - values.max(axis=axis, keepdims=True), -40))
-    return shares
+    result: Array = np.exp(np.maximum(values - values.max(axis=axis, keepdims=True), -40))
+    return result

@@ -1,25 +1,26 @@
-"""Each track's sound as one short vector, for lists that must take microseconds."""
+"""A sketch is a short embedding of a track's sound, for lists that must take microseconds."""
 
 import numpy as np
 
 from streamrec.toolkit import Array, Saved, grown, kernel
 
 SIZE = 48
-SCALE = 127  # a unit vector's length, in bytes
-REFRESH = 0.05  # the share of the tracks that may change before all are standardised again
-LEAST_SPREAD = 0.02
+SCALE = 127  # a unit vector's length, once quantised to int8
+REFRESH_SHARE = 0.05  # the share of the tracks that may change before all are standardised again
+MIN_STD = 0.02
 
 
 class Sketches(Saved):
     """Two tracks are as alike as the cosine of their sketches, standardised over the catalogue."""
 
-    saved = ("tracks", "rows", "raw", "units", "centre", "spread", "changes")
+    saved_as = {"mean": "centre", "std": "spread"}
+    saved = ("tracks", "rows", "raw", "units", "changes", *saved_as)
 
     def __init__(self) -> None:
         self.tracks = np.zeros(0, np.int32)  # by row
         self.rows = np.zeros(0, np.int32)  # by track, counted from 1; 0 means that it has none
         self.raw, self.units = np.zeros((0, SIZE), np.float32), np.zeros((0, SIZE), np.int8)
-        self.centre, self.spread = np.zeros(SIZE, np.float32), np.ones(SIZE, np.float32)
+        self.mean, self.std = np.zeros(SIZE, np.float32), np.ones(SIZE, np.float32)
         self.changes = 0
 
     def __len__(self) -> int:
@@ -31,10 +32,10 @@ class Sketches(Saved):
         self.raw, self.units = grown(self.raw, count), grown(self.units, count)
         self.tracks[-1], self.rows[track], self.raw[-1] = track, count, sketch
         self.changes += 1
-        if self.changes > REFRESH * count:
-            self.centre, self.spread = self.raw.mean(axis=0), self.raw.std(axis=0) + LEAST_SPREAD
-            self.units[:], self.changes = self.unit(self.raw), 0
-        self.units[-1] = self.unit(sketch)
+        if self.changes > REFRESH_SHARE * count:
+            self.mean, self.std = self.raw.mean(axis=0), self.raw.std(axis=0) + MIN_STD
+            self.units[:], self.changes = self.to_unit(self.raw), 0
+        self.units[-1] = self.to_unit(sketch)
 
     def remove(self, track: int) -> None:
         if track < len(self.rows) and (row := self.rows[track]):
@@ -43,8 +44,8 @@ class Sketches(Saved):
                 column[row - 1] = column[-1]
             self.tracks, self.raw, self.units = self.tracks[:-1], self.raw[:-1], self.units[:-1]
 
-    def unit(self, sketches: Array) -> Array:
-        standard = (sketches - self.centre) / self.spread
+    def to_unit(self, sketches: Array) -> Array:
+        standard = (sketches - self.mean) / self.std
         lengths = np.linalg.norm(standard, axis=-1, keepdims=True) + 1e-6
         return np.asarray(np.rint(SCALE * standard / lengths), np.int8)
 
@@ -54,18 +55,18 @@ class Sketches(Saved):
         return direction if len(direction) else None
 
     def cosines(self, direction: Array, tracks: Array | None = None) -> Array:
-        """Return the likeness of each of `tracks`, 0 if it has no sketch, or of `self.tracks`."""
+        """Return a cosine for each of `tracks`, by default `self.tracks`; 0 if it has no sketch."""
         if tracks is None:
             return _all_cosines(self.units, direction)
         return _cosines(self.units, self.rows, tracks, direction)
 
-    def among(self, tracks: Array) -> Array:
+    def with_sketch(self, tracks: Array) -> Array:
         """Return those of the tracks that have a sketch."""
         tracks = tracks[tracks < len(self.rows)]
         sketched: Array = tracks[self.rows[tracks] > 0]
         return sketched
 
-    def of(self, track: int) -> Array:
+    def of_track(self, track: int) -> Array:
         """Return a track's unit vector, or zeros if it has lost its sketch."""
         row = self.rows[track]
         return self.units[row - 1] if row else np.zeros(SIZE, np.int8)
@@ -76,8 +77,8 @@ def warm_up() -> None:
     for track in range(2):
         sketches.add(track, np.full(SIZE, track, np.float32))
     sketches.direction(sketches.tracks, np.ones(2, np.float32))
-    sketches.cosines(sketches.of(0))
-    sketches.cosines(sketches.of(0), sketches.tracks)
+    sketches.cosines(sketches.of_track(0))
+    sketches.cosines(sketches.of_track(0), sketches.tracks)
 
 
 @kernel

@@ -1,7 +1,14 @@
 import librosa
 import numpy as np
 
-from streamrec_plugins.common.spectra import BLOCK_FRAMES, frames_of, hann, magnitudes
+from streamrec_plugins.common.spectra import (
+    BLOCK_FRAMES,
+    frames_of,
+    hann,
+    magnitudes,
+    normalise_volume,
+    power_blocks,
+)
 
 
 def test_frames_overlap_and_a_partial_one_is_left_out():
@@ -19,3 +26,10 @@ def test_magnitudes_match_librosas_across_blocks():
     found = magnitudes(samples, hann(256), 64)
     assert found.dtype == np.float32
     np.testing.assert_allclose(found, abs(expected).T, atol=1e-4)
+
+
+def test_powers_are_the_lowest_bins_squared_and_volume_is_normalised_away():
+    samples = np.random.default_rng(0).normal(size=4096).astype(np.float32)
+    [power] = power_blocks(normalise_volume(100 * samples), hann(256), 64, bins=10)
+    expected = magnitudes(samples / samples.std(), hann(256), 64)[:, :10] ** 2
+    np.testing.assert_allclose(power, expected, rtol=1e-3, atol=1e-3)

@@ -157,7 +157,7 @@ def test_a_new_upload_replaces_the_old_through_a_restart_and_a_rebuild():
 
 
 @pytest.mark.parametrize("method", ["hashes", "gmm", "wavelet"])
-def test_a_search_on_another_thread_outlasts_uploads_and_is_not_repeated(method, monkeypatch):
+def test_a_search_on_another_thread_survives_uploads_and_is_not_repeated(method, monkeypatch):
     box, fields = library(range(6)), {"recommender": "gmm", "options": {"method": method}}
     request, samples = Request("r", clip={"data": b""}, **fields), part(song(2), 5)
     clip = {"gmm": codec.encode(Gmm.analyse_clip(Sound(samples), None))}
