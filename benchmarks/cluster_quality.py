@@ -25,14 +25,14 @@ from streamrec.messages.events import Play, Track
 from streamrec.messages.requests import Request
 from streamrec_plugins.cluster.hierarchy import Dendrogram
 from streamrec_plugins.cluster.recommender import Cluster
-from streamrec_plugins.cluster.strategies import CONCENTRATED
+from streamrec_plugins.cluster.strategies import SINGLE_CATEGORY_SHARE
 
 NOW = 2e9
 FOLDS = 5
 BATCH = 500
 
 
-def started():
+def new_engine():
     engine = Engine(loaded=LoadedPlugins({"cluster": Cluster}))
     engine.trainer.next_sample = sys.maxsize  # `blend` is not measured here
     return engine, engine.host.runners["cluster"].recommender
@@ -71,7 +71,7 @@ def genres(data):
         )
         right = 0
         for fold in range(FOLDS):
-            engine, cluster = started()
+            engine, cluster = new_engine()
             hidden = dict(zip(paths, folds.ravel() == fold, strict=True))
             feed(engine, [Track(p.stem, tags=(p.parent.name,)) for p in paths if not hidden[p]])
             feed(engine, uploads)
@@ -79,7 +79,7 @@ def genres(data):
                 found = cluster.genres(engine.state.catalogue.ids.find(path.stem))
                 right += next(iter(found), None) == path.parent.name
         scores.append(right / len(paths))
-    engine, alike = started()[0], []
+    engine, alike = new_engine()[0], []
     feed(engine, uploads)
     genre_of = {path.stem: path.parent.name for path in paths}
     for seed, genre in genre_of.items():
@@ -95,7 +95,7 @@ def propagation(data):
     tags = {row["artist_id"]: tags_in(row) for row in table(data / "lastfm-tags/artists.csv.gz")}
     hidden = {artist for artist in tags if tags[artist] and random.random() < 0.5}
     shown = {artist: of for artist, of in tags.items() if artist not in hidden}
-    engine, cluster = started()
+    engine, cluster = new_engine()
     feed(engine, [Track(artist, tags=of) for artist, of in shown.items()])
     rows = table(data / "lastfm-tags/listeners.csv.gz")
     feed(engine, [Play(r["user"], r["artist_id"], time=n) for n, r in enumerate(rows)])
@@ -127,32 +127,36 @@ def strategies(data):
 
     They are compared with the new tracks among the listener's next 200 plays.
     """
-    engine, cluster = started()
+    engine, cluster = new_engine()
     tracks, rows = (table(data / f"lastfm/{name}.csv.gz") for name in ("tracks", "events"))
     feed(engine, [Track(r["track"], r["title"], r["artist"], tags=tags_in(r)) for r in tracks])
     plays = [Play(row["user"], row["track"], time=float(row["time"])) for row in rows]
-    ahead, turn = defaultdict(list), []
+    histories, positions = defaultdict(list), []
     for play in plays:
-        turn.append(len(ahead[play.user]))
-        ahead[play.user].append(play.track)
+        positions.append(len(histories[play.user]))
+        histories[play.user].append(play.track)
     find, results = engine.state.catalogue.ids.find, defaultdict(list)
 
-    def mix(names):
+    def cluster_shares(names):
         counts = Counter(cluster.cluster_of(find(name)) for name in names)
         return {number: count / len(names) for number, count in counts.items()}
 
     feed(engine, plays[: len(plays) // 2])
     for at in range(len(plays) // 2, len(plays), 100):
         user = plays[at].user
-        past, future = ahead[user][: turn[at]], ahead[user][turn[at] :][:200]
+        past, future = histories[user][: positions[at]], histories[user][positions[at] :][:200]
         if past and (new := set(future) - set(past)):
-            kind = "single" if max(mix(past[-1000:]).values()) >= CONCENTRATED else "multi"
-            wanted = mix(new)
+            kind = (
+                "single"
+                if max(cluster_shares(past[-1000:]).values()) >= SINGLE_CATEGORY_SHARE
+                else "multi"
+            )
+            wanted = cluster_shares(new)
             for strategy in ("overall", "multi", "auto"):
                 options = {"strategy": strategy}
                 request = Request("r", user, count=20, recommender="cluster", options=options)
                 listed = [item.track for item in engine.answer(request, NOW).items]
-                overlap = sum(min(s, wanted.get(c, 0)) for c, s in mix(listed).items())
+                overlap = sum(min(s, wanted.get(c, 0)) for c, s in cluster_shares(listed).items())
                 results[f"{kind}-category, {strategy}"].append((bool(new & set(listed)), overlap))
         feed(engine, plays[at : at + 100])
     return {
@@ -166,7 +170,7 @@ def plays(data):
     """Cluster by four fifths of a log's plays alone. See how often the rest stay in a cluster."""
     results = {}
     for name in ("30music", "lastfm", "ml-1m"):
-        rows, (engine, cluster) = table(data / f"{name}/events.csv.gz"), started()
+        rows, (engine, cluster) = table(data / f"{name}/events.csv.gz"), new_engine()
         past, future = rows[: len(rows) * 4 // 5], rows[len(rows) * 4 // 5 :]
         feed(engine, [Play(row["user"], row["track"], time=float(row["time"])) for row in past])
         find, last, steps = engine.state.catalogue.ids.find, {}, []
@@ -175,7 +179,7 @@ def plays(data):
             if -1 != before != last[row["user"]] != -1:
                 steps.append((cluster.cluster_of(before), cluster.cluster_of(last[row["user"]])))
         here, there = np.transpose(steps)
-        sizes = np.bincount(cluster.shelves.clusters, cluster.shelves.sizes)
+        sizes = np.bincount(cluster.prototypes.clusters, cluster.prototypes.sizes)
         results[name] = {
             "clusters": len(sizes),
             "largest": round(sizes.max() / sizes.sum(), 2),

@@ -63,7 +63,7 @@ def stream(tracks, events, tagged_share):
             for n in range(at, min(at + BATCH, tracks))
         ]
         engine.apply(described, NOW)
-    places = (tracks * random.random(LISTENERS) ** 3).astype(int)
+    current = (tracks * random.random(LISTENERS) ** 3).astype(int)
     for at in range(0, events, BATCH):
         if at == events // 4:
             spent.clear()
@@ -72,8 +72,8 @@ def stream(tracks, events, tagged_share):
             random.integers(0, 4, BATCH),
         )
         jumps = (tracks * random.random(BATCH) ** 3).astype(int)
-        places[users] = np.where(steps, (places[users] + steps) % tracks, jumps)
-        pairs = enumerate(zip(users.tolist(), places[users].tolist(), strict=True), at)
+        current[users] = np.where(steps, (current[users] + steps) % tracks, jumps)
+        pairs = enumerate(zip(users.tolist(), current[users].tolist(), strict=True), at)
         engine.apply([Play(f"u{u}", f"t{t}", time=float(n)) for n, (u, t) in pairs], NOW)
     result = {
         "us_per_event": 1e6 * sum(spent["learn"]) / (0.75 * events),

@@ -6,14 +6,15 @@ import numpy as np
 
 from streamrec.toolkit import Array, kernel
 
-DIRECTIONS = 12  # of a spectral embedding
-DAMPING = 0.3  # of the mean degree, added to each so that no small, loose group takes a direction
+EIGENVECTORS = 12  # of a spectral embedding
+REGULARISER = 0.3  # of the mean degree, added to each so that no small group takes an eigenvector
 
 
 class Dendrogram(NamedTuple):
     """Ward's merges, and equations 6 and 7 for every cut: `within[k]` is R_in of k clusters."""
 
     merges: Array  # pairs of nodes; merge `m` makes node `n + m`
+    sizes: Array  # of the nodes that they make
     within: Array
     between: Array
 
@@ -23,17 +24,18 @@ class Dendrogram(NamedTuple):
         from scipy.spatial.distance import squareform
 
         if len(points) < 2:
-            return cls(np.zeros((0, 2), np.int64), np.zeros(2), np.zeros(2))
+            return cls(np.zeros((0, 2), np.int64), np.zeros(0), np.zeros(2), np.zeros(2))
         products = (points @ points.T).astype(np.float64)
         lengths = np.diag(products)
         squares = (lengths[:, None] + lengths - 2 * products).clip(min=0)
         distances = np.sqrt(squareform(squares, checks=False))
         similarity = np.exp(-squares / (np.median(distances) ** 2 or 1))
-        merges = linkage(distances, "ward")[:, :2].astype(np.int64)
-        return cls(merges, *scatter(similarity, merges))
+        tree = linkage(distances, "ward")
+        merges = tree[:, :2].astype(np.int64)
+        return cls(merges, tree[:, 3], *scatter(similarity, merges))
 
     def printed_count(self) -> int:
-        """Return the number of clusters by equation 8 as printed. It leaves every point alone."""
+        """Return the number of clusters by equation 8 as printed, which is one a point."""
         return 1 + int(np.argmax((self.between - self.within)[1:]))
 
     def best_count(self) -> int:
@@ -42,22 +44,17 @@ class Dendrogram(NamedTuple):
         if size < 3:
             return size
         counts = slice(2, int(2 * size**0.5) + 1)
-        between = _scaled(self.between[counts])
-        peak = np.argmax(between - _scaled(self.within[counts]))
+        between = _min_max(self.between[counts])
+        peak = np.argmax(between - _min_max(self.within[counts]))
         if peak == len(between) - 1:
-            # V still rises, as it does with few points a cluster. Cut at the bend in R_be.
+            # V still rises, as it does with few points a cluster. Cut at the elbow in R_be.
             peak = np.argmax(between - np.linspace(0, 1, len(between)))
         return 2 + int(peak)
 
-    def even_count(self, share: float) -> int:
-        """Return the fewest clusters of which none has joined over this share of the points."""
+    def balanced_count(self, share: float) -> int:
+        """Return the fewest clusters of which none holds over this share of the points."""
         size = len(self.merges) + 1
-        members = [1] * size
-        for a, b in self.merges.tolist():
-            if members[a] + members[b] > share * size:
-                break
-            members.append(members[a] + members[b])
-        return 2 * size - len(members)
+        return size - int(np.count_nonzero(np.maximum.accumulate(self.sizes) <= share * size))
 
     def cut(self, count: int) -> Array:
         """Return each point's cluster, from 0 to `count - 1`."""
@@ -68,7 +65,7 @@ class Dendrogram(NamedTuple):
         return np.unique(roots[:size], return_inverse=True)[1]
 
 
-def spectral(cosines: Array) -> Array:
+def spectral_embedding(cosines: Array) -> Array:
     """Place points by the graph of their cosines, so that those with like neighbours lie close.
 
     Where most cosines are 0, nearly all distances are equal. Ward's linkage then finds a few tight
@@ -76,18 +73,18 @@ def spectral(cosines: Array) -> Array:
     """
     from scipy.linalg import eigh
 
-    size, links = len(cosines), cosines**2
-    np.fill_diagonal(links, 0)
-    degrees = links.sum(axis=1)
-    scale = (degrees + DAMPING * degrees.mean() + 1e-9) ** -0.5
-    main = max(size - DIRECTIONS, 0), size - 1
-    values, vectors = eigh(links * scale * scale[:, None], subset_by_index=main)
+    size, adjacency = len(cosines), cosines**2
+    np.fill_diagonal(adjacency, 0)
+    degrees = adjacency.sum(axis=1)
+    scale = (degrees + REGULARISER * degrees.mean() + 1e-9) ** -0.5
+    largest = max(size - EIGENVECTORS, 0), size - 1
+    values, vectors = eigh(adjacency * scale * scale[:, None], subset_by_index=largest)
     points = vectors * values.clip(min=0)
     units: Array = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-6)
     return units
 
 
-def _scaled(values: Array) -> Array:
+def _min_max(values: Array) -> Array:
     scaled: Array = (values - values.min()) / (np.ptp(values) or 1)
     return scaled
 
@@ -113,7 +110,4 @@ def scatter(similarity: Array, merges: Array) -> tuple[Array, Array]:
         parts = squares[a] / sizes[a] + squares[b] / sizes[b]
         within[count] = within[count + 1] + squares[new] / sizes[new] - parts
         lost[count] = lost[count + 1] + moved
-    between = np.zeros(n + 1)
-    for count in range(1, n + 1):
-        between[count] = (lost[1] - lost[count]) / n
-    return within, between
+    return within, (lost[1] - lost) / n

@@ -1,4 +1,4 @@
-"""The cluster tree as plain values: families, their clusters, and those clusters' main shelves."""
+"""The cluster tree as plain values: coarse clusters, clusters, and their largest prototypes."""
 
 from typing import Any
 
@@ -6,54 +6,52 @@ import numpy as np
 
 from streamrec.toolkit import Array, State
 from streamrec_plugins.cluster.labels import FIRST_TAG
-from streamrec_plugins.cluster.shelves import Shelves
+from streamrec_plugins.cluster.prototypes import PrototypeIndex
 
-MOST_NODES, MOST_CLUSTERS = 100, 48
-EXAMPLES = NAMING_TAGS = 3
-NAMING_SHARE = 0.5  # of a node's strongest label, for a tag to be in its name
+MAX_NODES, MAX_CLUSTERS = 100, 48
+EXAMPLES = TAGS_IN_NAME = 3
+MIN_NAME_SHARE = 0.5  # relative to a node's strongest label, for a tag to be in its name
 
-Node = dict[str, Any]
+type Node = dict[str, Any]
 
 
-def tree(shelves: Shelves, state: State) -> Node:
-    root: Node = node(shelves, state, np.flatnonzero(shelves.sizes)) | {"label": "all music"}
-    sizes = np.bincount(shelves.clusters, shelves.sizes)
-    largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_CLUSTERS)]
-    families: dict[int, list[Array]] = {}
+def tree(index: PrototypeIndex, state: State) -> Node:
+    root: Node = _node(index, state, np.flatnonzero(index.sizes), []) | {"label": "all music"}
+    sizes = np.bincount(index.clusters, index.sizes)
+    largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MAX_CLUSTERS)]
+    branches: dict[int, list[Array]] = {}  # the prototypes of each cluster, by coarse cluster
     for cluster in largest.tolist():
-        members = np.flatnonzero((shelves.clusters == cluster) & (shelves.sizes > 0))
-        members = members[np.argsort(-shelves.sizes[members], kind="stable")]
-        families.setdefault(shelves.families[members[0]], []).append(members)
-    room = (MOST_NODES - 1 - len(families) - len(largest)) // max(len(largest), 1)
+        prototypes = np.flatnonzero((index.clusters == cluster) & (index.sizes > 0))
+        prototypes = prototypes[np.argsort(-index.sizes[prototypes], kind="stable")]
+        branches.setdefault(index.coarse_clusters[prototypes[0]], []).append(prototypes)
+    max_leaves = (MAX_NODES - 1 - len(branches) - len(largest)) // max(len(largest), 1)
 
-    def cluster_node(members: Array) -> Node:
-        parts = members[:room, None] if min(len(members), room) > 1 else ()
-        return node(shelves, state, members) | {
-            "children": [node(shelves, state, p) for p in parts]
-        }
+    def cluster_node(prototypes: Array) -> Node:
+        leaves = prototypes[:max_leaves, None] if min(len(prototypes), max_leaves) > 1 else ()
+        return _node(index, state, prototypes, [_node(index, state, leaf, []) for leaf in leaves])
 
-    for family in families.values():
-        children, members = list(map(cluster_node, family)), np.concatenate(family)
-        if len(family) > 1 and len(families) > 1:
-            children = [node(shelves, state, members) | {"children": children}]
+    for branch in branches.values():
+        children = list(map(cluster_node, branch))
+        if len(branch) > 1 and len(branches) > 1:
+            children = [_node(index, state, np.concatenate(branch), children)]
         root["children"] += children
     root["children"].sort(key=lambda child: -child["size"])
     return root
 
 
-def node(shelves: Shelves, state: State, members: Array) -> Node:
-    """Describe some shelves by their strongest tags or, without any, by a track on them."""
-    catalogue, sizes = state.catalogue, shelves.sizes[members]
-    fronts = shelves.starts[members, None] + np.arange(EXAMPLES)
-    stocked = shelves.stock[fronts[fronts < shelves.starts[members + 1, None]]]
-    tracks = np.unique(np.concatenate([stocked, shelves.arrivals[members, :EXAMPLES].ravel()]))
+def _node(index: PrototypeIndex, state: State, prototypes: Array, children: list[Node]) -> Node:
+    """Describe some prototypes by their strongest tags or, without any, by one of their tracks."""
+    catalogue, sizes = state.catalogue, index.sizes[prototypes]
+    firsts = index.starts[prototypes, None] + np.arange(EXAMPLES)
+    popular = index.members[firsts[firsts < index.starts[prototypes + 1, None]]]
+    tracks = np.unique(np.concatenate([popular, index.newest[prototypes, :EXAMPLES].ravel()]))
     tracks = tracks[tracks >= 0]
-    tracks = tracks[np.isin(shelves.homes[tracks] - 1, members) & ~catalogue.withdrawn[tracks]]
+    tracks = tracks[np.isin(index.assigned[tracks] - 1, prototypes) & ~catalogue.withdrawn[tracks]]
     best = tracks[np.argsort(-state.popularity.scores(tracks), kind="stable")[:EXAMPLES]]
     examples = [catalogue.title(track) for track in best.tolist()]
-    mass = shelves.centres[:, members] @ sizes.astype(np.float32)
-    strong = np.flatnonzero(mass > NAMING_SHARE * mass.max())
-    labels = shelves.labels[strong[np.argsort(-mass[strong], kind="stable")]].tolist()
+    mass = index.centres[:, prototypes] @ sizes.astype(np.float32)
+    strong = np.flatnonzero(mass > MIN_NAME_SHARE * mass.max())
+    labels = index.labels[strong[np.argsort(-mass[strong], kind="stable")]].tolist()
     tags = [catalogue.tags.names[label - FIRST_TAG] for label in labels if label >= FIRST_TAG]
-    label = ", ".join(tags[:NAMING_TAGS]) or (f"around {examples[0]}" if examples else "withdrawn")
-    return {"label": label, "size": int(sizes.sum()), "examples": examples, "children": []}
+    label = ", ".join(tags[:TAGS_IN_NAME]) or (f"around {examples[0]}" if examples else "withdrawn")
+    return {"label": label, "size": int(sizes.sum()), "examples": examples, "children": children}

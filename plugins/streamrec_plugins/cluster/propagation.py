@@ -1,210 +1,176 @@
-"""Multi-label propagation over a graph in which hubs join tracks.
+"""Multi-label propagation over a hypergraph whose nodes are tracks.
 
-A hub is a stretch of one listener's history, an artist or a timbre. In each round a hub takes
-the mean of its tracks' labels, and an untagged track the sum of its hubs' and its own sound's.
-Tagged tracks never change.
+An edge joins the tracks of a window of one listener's history, of an artist or of a timbre. In
+each round an edge takes the mean of its tracks' labels, and an untagged track takes the sum of its
+edges' labels and those of its own audio. Tagged tracks never change.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.toolkit import LENGTH, START, Array, Catalogue, State, kernel
-from streamrec_plugins.cluster.labels import (
-    CIRCLES,
-    FIRST_CIRCLE,
-    FIRST_TAG,
-    WIDTH,
-    Links,
-    empty,
-    normalise,
-    pool,
-    whole,
-)
+from streamrec.toolkit import LENGTH, START, Array, State, kernel
+from streamrec_plugins.cluster import labels
+from streamrec_plugins.cluster.labels import FIRST_CIRCLE, FIRST_TAG, WIDTH, WeightedGroups
 
-MOST_LINKS = 100_000  # of each kind, in one refit
-STRETCH = 64  # events in a listener's hub
-HUB_WIDTH = 2 * WIDTH
+MAX_LINKS = 100_000  # between a track and an edge, for each kind of edge in one refit
+HISTORY_WINDOW = 64  # events in a listener's edge
+EDGE_WIDTH = 2 * WIDTH  # labels that an edge keeps
 ROUNDS = 3
-BY_LISTENERS, BY_ARTIST, BY_TIMBRE, BY_OWN_SOUND = 1.0, 2.0, 1.0, 1.5
-HEARSAY = 0.1  # the weight of an untagged track's labels in a hub
-# A label is divided by this power of its mass, or the commonest would take all. Circles need more
-# of that, and in the hubs too, since no tagged track holds them in place.
+LISTENER_WEIGHT, ARTIST_WEIGHT, TIMBRE_WEIGHT, AUDIO_WEIGHT = 1.0, 2.0, 1.0, 1.5
+UNTAGGED_WEIGHT = 0.1  # of an untagged track's labels in a mean, where a tagged one's have 1
+# A label is divided by this power of its total share, or the commonest would spread everywhere.
+# Circles need a higher power, in the edges too, since no tagged track keeps them fixed.
 BALANCE, CIRCLE_BALANCE = 0.2, 0.45
-CIRCLE_LABELS = slice(FIRST_CIRCLE, FIRST_TAG)
-SIBLINGS = 16  # of its artist's tracks, that a new track takes labels from
+CIRCLES = slice(FIRST_CIRCLE, FIRST_TAG)
+SAME_ARTIST_TRACKS = 16  # that a new track takes labels from
 
 
-class Hubs(NamedTuple):
-    """Track `tracks[i]` is in hub `hubs[i]`."""
+class Hyperedges(NamedTuple):
+    """Track `tracks[i]` is in edge `edges[i]`."""
 
-    hubs: Array
+    edges: Array
     tracks: Array
 
-    @classmethod
-    def none(cls) -> Hubs:
-        return cls(np.zeros(0, np.int32), np.zeros(0, np.int32))
 
-
-def listener_hubs(state: State, random: np.random.Generator) -> Hubs:
+def listener_edges(state: State, random: np.random.Generator) -> Hyperedges:
     """Copy what a sample of listeners liked lately."""
     histories = state.listeners.histories
-    sample = random.choice(len(histories), min(len(histories), MOST_LINKS // 10), replace=False)
-    each = max(MOST_LINKS // max(len(sample), 1), STRETCH)
-    return Hubs(*_stretches(histories.spans, histories.data, sample, each))
+    sample = random.choice(len(histories), min(len(histories), MAX_LINKS // 10), replace=False)
+    depth = max(MAX_LINKS // max(len(sample), 1), HISTORY_WINDOW)
+    return Hyperedges(*_history_windows(histories.spans, histories.data, sample, depth))
 
 
-def hubs_by(keys: Array, tagged: Array, random: np.random.Generator) -> Hubs:
+def edges_by(keys: Array, tagged: Array, random: np.random.Generator) -> Hyperedges:
     """Join the tracks that have the same key, if one of them is untagged. -1 is no key."""
     wanted = np.zeros(keys.max(initial=0) + 2, np.bool_)
     wanted[keys[~tagged]] = True
     wanted[-1] = False
     tracks = np.flatnonzero(wanted[keys])
-    if len(tracks) > MOST_LINKS:
-        turns = random.permutation(len(wanted))[keys[tracks]]
-        tracks = tracks[np.argpartition(turns, MOST_LINKS)[:MOST_LINKS]]
-    return Hubs(keys[tracks], tracks)
+    if len(tracks) > MAX_LINKS:  # sample whole edges
+        priorities = random.permutation(len(wanted))[keys[tracks]]
+        tracks = tracks[np.argpartition(priorities, MAX_LINKS)[:MAX_LINKS]]
+    return Hyperedges(keys[tracks], tracks)
 
 
-def propagate(
-    rows: Array, tagged: Array, heard: Array, listeners: Hubs, artists: Hubs, timbres: Hubs
-) -> None:
-    """Relabel the untagged tracks in these hubs. `heard` has the labels of their own sound."""
-    kinds = [_shared(hubs) for hubs in (listeners, artists, timbres)]
-    tracks, nodes = np.unique(np.concatenate([k.tracks for k in kinds]), return_inverse=True)
+def propagate(vectors: Array, tagged: Array, audio: Array, graph: list[Hyperedges]) -> None:
+    """Relabel the untagged tracks in the `graph`: the edges of listeners, artists and timbres."""
+    by_listener, by_artist, by_timbre = graph = [_without_singletons(kind) for kind in graph]
+    tracks, nodes = np.unique(np.concatenate([kind.tracks for kind in graph]), return_inverse=True)
     fixed = tagged[tracks]
     if fixed.all():
         return
-    firsts = np.cumsum([0, *(kind.hubs.max(initial=-1) + 1 for kind in kinds)])
-    hubs = np.concatenate([kind.hubs + first for kind, first in zip(kinds, firsts, strict=False)])
-    trust = np.where(fixed[nodes], 1, HEARSAY)
-    inward = Links.of(hubs, nodes, trust / (1 + np.bincount(hubs, trust))[hubs], firsts[-1])
+    starts = np.cumsum([0, *(kind.edges.max(initial=-1) + 1 for kind in graph)])
+    edges = np.concatenate([kind.edges + at for kind, at in zip(graph, starts, strict=False)])
+    trust = np.where(fixed[nodes], 1, UNTAGGED_WEIGHT)
+    trust /= (1 + np.bincount(edges, trust))[edges]
+    to_edges = WeightedGroups.of(edges, nodes, trust, starts[-1])
+    # Each track's audio labels are one more edge, which never changes.
+    with_audio = np.flatnonzero(tracks < len(audio))
+    with_audio = with_audio[audio["share"][tracks[with_audio], 0] > 0]
+    audio_edges = labels.empty(len(with_audio), EDGE_WIDTH)
+    audio_edges[:, :WIDTH] = audio[tracks[with_audio]]
+    targets = np.concatenate([nodes, with_audio])
+    sources = np.concatenate([edges, starts[-1] + np.arange(len(with_audio))])
     # However many listeners a track has, together they weigh the same.
-    audience = np.bincount(kinds[0].tracks)[kinds[0].tracks]
-    others = np.repeat([BY_ARTIST, BY_TIMBRE], [len(kind.hubs) for kind in kinds[1:]])
-    pulls = np.concatenate([BY_LISTENERS / audience, others])
-    # Each upload's own sound is one more hub, which never changes.
-    sounded = np.flatnonzero(tracks < len(heard))
-    sounded = sounded[heard["share"][tracks[sounded], 0] > 0]
-    own = empty(len(sounded), HUB_WIDTH)
-    own[:, :WIDTH] = heard[tracks[sounded]]
-    takers = np.concatenate([nodes, sounded])
-    givers = np.concatenate([hubs, firsts[-1] + np.arange(len(sounded))])
-    pulls = np.concatenate([pulls, np.full(len(sounded), BY_OWN_SOUND)])
-    free = ~fixed[takers]
-    outward = Links.of(takers[free], givers[free], pulls[free], len(tracks))
+    audience = np.bincount(by_listener.tracks)[by_listener.tracks]
+    counts = len(by_artist.edges), len(by_timbre.edges), len(with_audio)
+    others = np.repeat([ARTIST_WEIGHT, TIMBRE_WEIGHT, AUDIO_WEIGHT], counts)
+    weights, free = np.concatenate([LISTENER_WEIGHT / audience, others]), ~fixed[targets]
+    to_nodes = WeightedGroups.of(targets[free], sources[free], weights[free], len(tracks))
 
-    labels = rows.take(tracks, axis=0)
-    count = max(labels["label"].max(), own["label"].max(initial=FIRST_TAG)) + 1
-    untaught = np.flatnonzero(np.bincount(hubs, fixed[nodes])[: firsts[1]] == 0)
-    balance, in_hubs = np.full(count, BALANCE), np.ones(count, np.float32)
-    balance[CIRCLE_LABELS] = CIRCLE_BALANCE
-    for turn in range(ROUNDS):
-        mass = 1 + np.bincount(labels["label"].ravel(), labels["share"].ravel(), count)
-        scale, circles = (mass**-balance).astype(np.float32), mass[CIRCLE_LABELS]
-        in_hubs[CIRCLE_LABELS] = (circles / np.average(circles, weights=circles)) ** -CIRCLE_BALANCE
-        of_hubs = pool(labels, inward, in_hubs, HUB_WIDTH)
-        if turn == 0:
-            _found_circles(of_hubs, untaught, rows)
-        spread = pool(np.concatenate([of_hubs, own]), outward, scale)
-        normalise(spread)
-        reached = np.flatnonzero(spread["share"][:, 0])
-        whole(labels)[reached] = whole(spread)[reached]
-    whole(rows)[tracks] = whole(labels)
+    of_nodes = vectors.take(tracks, axis=0)
+    count = max(of_nodes["label"].max(), audio_edges["label"].max(initial=FIRST_TAG)) + 1
+    tagless_edges = np.flatnonzero(np.bincount(edges, fixed[nodes])[: starts[1]] == 0)
+    balance, edge_scale = np.full(count, BALANCE), np.ones(count, np.float32)
+    balance[CIRCLES] = CIRCLE_BALANCE
+    for step in range(ROUNDS):
+        mass = 1 + np.bincount(of_nodes["label"].ravel(), of_nodes["share"].ravel(), count)
+        scale, circles = (mass**-balance).astype(np.float32), mass[CIRCLES]
+        edge_scale[CIRCLES] = (circles / np.average(circles, weights=circles)) ** -CIRCLE_BALANCE
+        of_edges = labels.sum_groups(of_nodes, to_edges, edge_scale, EDGE_WIDTH)
+        if step == 0:
+            _seed_circles(of_edges, tagless_edges, vectors)
+        updated = labels.sum_groups(np.concatenate([of_edges, audio_edges]), to_nodes, scale)
+        labels.normalise(updated)
+        reached = np.flatnonzero(updated["share"][:, 0])
+        labels.as_bytes(of_nodes)[reached] = labels.as_bytes(updated)[reached]
+    labels.as_bytes(vectors)[tracks] = labels.as_bytes(of_nodes)
 
 
-def _shared(hubs: Hubs) -> Hubs:
-    """Return the hubs of two tracks or more, numbered from 0."""
-    shared = np.bincount(hubs.hubs) > 1
-    kept = shared[hubs.hubs]
-    return Hubs(np.cumsum(shared)[hubs.hubs[kept]] - 1, hubs.tracks[kept])
+def _without_singletons(graph: Hyperedges) -> Hyperedges:
+    """Return the edges of two tracks or more, numbered from 0."""
+    shared = np.bincount(graph.edges) > 1
+    kept = shared[graph.edges]
+    return Hyperedges(np.cumsum(shared)[graph.edges[kept]] - 1, graph.tracks[kept])
 
 
-def _found_circles(of_hubs: Array, untaught: Array, rows: Array) -> None:
-    """Let some hubs that no tag reaches each put forward a label of their own."""
-    in_use = np.bincount(rows["label"][:, 0], minlength=FIRST_TAG)[CIRCLE_LABELS]
-    spare = FIRST_CIRCLE + np.flatnonzero(in_use == 0)
-    # Those that their tracks' labels describe worst go first.
-    founders = untaught[np.argsort(of_hubs["share"][untaught, 0], kind="stable")]
-    founders = founders[: min(len(spare) // 2, CIRCLES // 8)]
-    of_hubs["label"][founders, -1] = spare[: len(founders)]
-    of_hubs["share"][founders, -1] = HEARSAY
+def _seed_circles(of_edges: Array, tagless_edges: Array, vectors: Array) -> None:
+    """Give an unused circle label each to some listeners' edges that have no tagged track."""
+    in_use = np.bincount(vectors["label"][:, 0], minlength=FIRST_TAG)[CIRCLES]
+    unused = FIRST_CIRCLE + np.flatnonzero(in_use == 0)
+    weakest_first = tagless_edges[np.argsort(of_edges["share"][tagless_edges, 0], kind="stable")]
+    seeded = weakest_first[: min(len(unused) // 2, labels.MAX_CIRCLES // 8)]
+    of_edges["label"][seeded, -1] = unused[: len(seeded)]
+    of_edges["share"][seeded, -1] = UNTAGGED_WEIGHT
 
 
-def from_artists(rows: Array, tagged: Array, catalogue: Catalogue, tracks: Array) -> Array:
-    """Return the mean labels of the latest tracks by each track's artist."""
-    by_artist = catalogue.artists.tracks
-    siblings = _siblings(by_artist.spans, by_artist.data, catalogue.lead_artist, tracks)
-    return from_neighbours(rows, tagged, siblings, FIRST_TAG + len(catalogue.tags))
-
-
-def from_neighbours(rows: Array, tagged: Array, neighbours: Array, labels: int) -> Array:
+def mean_of_neighbours(vectors: Array, tagged: Array, neighbours: Array, label_count: int) -> Array:
     """Return the mean labels of each row of tracks, which is padded with -1."""
-    return pool(rows, Links(*_links_to(neighbours, tagged)), np.ones(labels, np.float32))
+    weights = np.where(tagged[neighbours], np.float32(1), UNTAGGED_WEIGHT) * (neighbours >= 0)
+    weights /= 1 + weights.sum(axis=1, dtype=float, keepdims=True)
+    return _sum_rows(vectors, neighbours, weights, label_count)
 
 
-def mixed(own: Array, others: Array, labels: int) -> Array:
-    """Return the vectors that join two rows of labels for each track."""
-    count = len(own)
-    pairs = np.arange(2 * count, dtype=np.int32).reshape(2, count).T.ravel()
-    links = Links(2 * np.arange(count + 1), pairs, np.ones(2 * count, np.float32))
-    rows = pool(np.concatenate([own, others]), links, np.ones(labels, np.float32))
-    normalise(rows)
-    return rows
+def normalised_sum(first: Array, second: Array, label_count: int) -> Array:
+    """Add two vectors for each track."""
+    pairs = np.arange(2 * len(first), dtype=np.int32).reshape(2, -1).T
+    sums = _sum_rows(np.concatenate([first, second]), pairs, np.ones_like(pairs, "f4"), label_count)
+    labels.normalise(sums)
+    return sums
+
+
+def _sum_rows(vectors: Array, members: Array, weights: Array, label_count: int) -> Array:
+    starts = members.shape[1] * np.arange(len(members) + 1)
+    groups = WeightedGroups(starts, members.ravel(), weights.ravel())
+    return labels.sum_groups(vectors, groups, np.ones(label_count, np.float32))
 
 
 @kernel
-def first_meetings(rows: Array, events: Array, before: Array) -> Array:
-    """Return the places of the events in which a track with no labels follows one with some."""
-    places, count = np.empty(len(events), np.int64), 0
+def unlabelled_after_labelled(vectors: Array, events: Array, before: Array) -> Array:
+    """Return the indices of the liked events whose track has no labels, after one that has."""
+    found, count = np.empty(len(events), np.int64), 0
     for i in range(len(events)):
-        if rows[events[i]["track"], 0]["share"] == 0 and events[i]["liking"] > 0:
+        if vectors[events[i]["track"], 0]["share"] == 0 and events[i]["liking"] > 0:
             for j in range(before.shape[1]):
-                if before[i, j] >= 0 and rows[before[i, j], 0]["share"] > 0:
-                    places[count] = i
+                if before[i, j] >= 0 and vectors[before[i, j], 0]["share"] > 0:
+                    found[count] = i
                     count += 1
                     break
-    return places[:count]
+    return found[:count]
 
 
 @kernel
-def _links_to(neighbours: Array, tagged: Array) -> tuple[Array, Array, Array]:
-    starts = np.zeros(len(neighbours) + 1, np.int64)
-    members, weights = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.float32)
-    end = 0
-    for i in range(len(neighbours)):
-        total = 1.0
-        for track in neighbours[i]:
-            if track >= 0:
-                members[end], weights[end] = track, 1.0 if tagged[track] else HEARSAY
-                total += weights[end]
-                end += 1
-        for link in range(starts[i], end):
-            weights[link] /= total
-        starts[i + 1] = end
-    return starts, members, weights
-
-
-@kernel
-def _siblings(spans: Array, by_artist: Array, lead_artist: Array, tracks: Array) -> Array:
-    siblings = np.full((len(tracks), SIBLINGS), -1, np.int32)
+def same_artist(spans: Array, by_artist: Array, lead_artist: Array, tracks: Array) -> Array:
+    """Return a row for each track of the latest others by its artist, padded with -1."""
+    others = np.full((len(tracks), SAME_ARTIST_TRACKS), -1, np.int32)
     for i, track in enumerate(tracks):
         artist = lead_artist[track]
-        for j in range(min(spans[artist, LENGTH], SIBLINGS) if artist >= 0 else 0):
-            sibling = by_artist[spans[artist, START] + spans[artist, LENGTH] - 1 - j]
-            siblings[i, j] = sibling if sibling != track else -1
-    return siblings
+        for j in range(min(spans[artist, LENGTH], SAME_ARTIST_TRACKS) if artist >= 0 else 0):
+            other = by_artist[spans[artist, START] + spans[artist, LENGTH] - 1 - j]
+            others[i, j] = other if other != track else -1
+    return others
 
 
 @kernel
-def _stretches(spans: Array, events: Array, listeners: Array, each: int) -> tuple[Array, Array]:
-    hubs, tracks = np.empty(MOST_LINKS, np.int32), np.empty(MOST_LINKS, np.int32)
-    hub, count = -1, 0
-    for listener in listeners:
+def _history_windows(spans: Array, rows: Array, sample: Array, depth: int) -> tuple[Array, Array]:
+    edges, tracks = np.empty(MAX_LINKS, np.int32), np.empty(MAX_LINKS, np.int32)
+    edge, count = -1, 0
+    for listener in sample:
         end = spans[listener, START] + spans[listener, LENGTH]
-        for ago in range(min(spans[listener, LENGTH], each, MOST_LINKS - count)):
-            hub += ago % STRETCH == 0
-            if events[end - 1 - ago]["liking"] > 0:
-                hubs[count], tracks[count] = hub, events[end - 1 - ago]["track"]
+        for ago in range(min(spans[listener, LENGTH], depth, MAX_LINKS - count)):
+            edge += ago % HISTORY_WINDOW == 0
+            if rows[end - 1 - ago]["liking"] > 0:
+                edges[count], tracks[count] = edge, rows[end - 1 - ago]["track"]
                 count += 1
-    return hubs[:count], tracks[:count]
+    return edges[:count], tracks[:count]

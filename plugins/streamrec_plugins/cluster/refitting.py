@@ -1,4 +1,4 @@
-"""When the model is made afresh, and the work that does it."""
+"""When the model is refitted, and the work that does it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,45 +7,50 @@ import numpy as np
 
 from streamrec.toolkit import Array, Saved, State, grown
 from streamrec_plugins.cluster import labels, propagation
-from streamrec_plugins.cluster.genres import Ear
-from streamrec_plugins.cluster.labels import PIECE, TIMBRES
-from streamrec_plugins.cluster.shelves import Shelves
+from streamrec_plugins.cluster.genres import GenreClassifier
+from streamrec_plugins.cluster.labels import CHUNK, MAX_TIMBRES
+from streamrec_plugins.cluster.prototypes import PrototypeIndex
+from streamrec_plugins.common.schedule import RefitSchedule
 
-MOST_LESSONS = 1500  # uploads that teach the ear
+type SegmentsOf = Callable[[int], Array | None]
+
+MAX_TRAINING_TRACKS = 1500  # tagged uploads that train the classifier, plus half as many untagged
+MAX_GAP, GAP_PER_TRACK = 2_000_000, 10  # events; a refit passes over the whole catalogue
 LISTENS, DESCRIPTIONS, UPLOADS = range(3)
-GROWTH = (1.0, 0.5, 0.1)  # by how much each of those counts grows between refits
-FIRST_LISTENS = 8
-LONGEST_WAIT, LISTENS_PER_TRACK = 2_000_000, 10  # a refit passes over the whole catalogue
+SCHEDULES = {
+    LISTENS: RefitSchedule(growth=1.0, max_gap=MAX_GAP, first=8),
+    DESCRIPTIONS: RefitSchedule(growth=0.5, max_gap=MAX_GAP),
+    UPLOADS: RefitSchedule(growth=0.1, max_gap=MAX_GAP),
+}
 
 
-class Schedule(Saved):
-    """Counts events of each sort, and calls for refits at widening intervals."""
+class RefitCounters(Saved):
+    """The count of each kind of event, and the count past which it causes a refit."""
 
     saved = ("counts", "limits", "refits")
 
     def __init__(self) -> None:
-        self.counts, self.limits, self.refits = [0, 0, 0], [FIRST_LISTENS, 0, 0], 0
+        self.counts, self.limits, self.refits = [0, 0, 0], [s.first for s in SCHEDULES.values()], 0
 
-    def is_due(self, sort: int) -> bool:
-        return self.counts[sort] > self.limits[sort]
+    def is_due(self, kind: int) -> bool:
+        return self.counts[kind] > self.limits[kind]
 
-    def note_refit(self, counts: list[int], tracks: int, retaught: bool) -> None:
+    def note_refit(self, counts: list[int], tracks: int, retrained: bool) -> None:
         """Set the next limits, after a refit that began at these counts."""
-        longest = max(LONGEST_WAIT, LISTENS_PER_TRACK * tracks)
-        for sort in (LISTENS, DESCRIPTIONS, UPLOADS) if retaught else (LISTENS, DESCRIPTIONS):
-            self.limits[sort] = counts[sort] + int(min(GROWTH[sort] * counts[sort], longest))
-        self.limits[LISTENS] = max(self.limits[LISTENS], FIRST_LISTENS)
+        max_gap = max(MAX_GAP, GAP_PER_TRACK * tracks)
+        for kind in SCHEDULES if retrained else (LISTENS, DESCRIPTIONS):
+            self.limits[kind] = SCHEDULES[kind].next_refit(counts[kind], max_gap)
         self.refits += 1
 
 
-class Model(NamedTuple):
-    ear: Ear
-    heard: Array  # the labels of each upload's own sound
-    rows: Array
-    shelves: Shelves
+class ClusterModel(NamedTuple):
+    classifier: GenreClassifier
+    audio_vectors: Array
+    vectors: Array
+    prototypes: PrototypeIndex
 
 
-class Refit:
+class ClusterRefit:
     """Made on the engine's thread, where it copies only a bounded sample of the histories.
 
     Copying a large catalogue there would stall the stream, so `run` takes those copies itself.
@@ -54,75 +59,63 @@ class Refit:
     """
 
     def __init__(
-        self,
-        state: State,
-        model: Model,
-        tagged: Array,
-        uploaded: Array,
-        segments_of: Callable[[int], Array | None],
-        seed: int,
+        self, state: State, model: ClusterModel, tagged: Array, has_audio: Array, seed: int
     ) -> None:
-        self.state, self.model, self.segments_of = state, model, segments_of
-        self.tagged, self.uploaded = tagged.copy(), uploaded.copy()
+        self.state, self.model = state, model
+        self.tagged, self.has_audio = tagged.copy(), has_audio.copy()
         self.artists = state.catalogue.lead_artist[: len(tagged)]
         self.random = np.random.default_rng(seed)
-        self.listeners = propagation.Hubs.none()
-        if not tagged.all():
-            self.listeners = propagation.listener_hubs(state, self.random)
+        self.by_listener = None if tagged.all() else propagation.listener_edges(state, self.random)
 
-    def run(self, threshold: float, reteach: bool) -> Model:
-        ear, heard, rows = self.model.ear, _copy(self.model.heard), _copy(self.model.rows)
-        uploads = np.flatnonzero(self.uploaded).astype(np.int32)
-        if reteach and len(uploads):
-            ear = self._teach(rows, uploads)
+    def run(self, segments_of: SegmentsOf, threshold: float, retrain: bool) -> ClusterModel:
+        classifier = self.model.classifier
+        audio, vectors = _copy(self.model.audio_vectors), _copy(self.model.vectors)
+        uploads = np.flatnonzero(self.has_audio).astype(np.int32)
+        if retrain and len(uploads):
+            classifier = self._train(segments_of, vectors, uploads)
             for track in uploads.tolist():
-                if (segments := self.segments_of(track)) is not None:
-                    heard[track] = ear.hear(segments, threshold)
-            _forget_timbres(rows)
-        untagged = uploads[~self.tagged[uploads]]
-        if reteach:
-            rows[untagged] = heard[untagged]
-        if not self.tagged.all():
-            timbres = np.full(len(rows), -1)
-            timbres[uploads] = _main_timbres(heard[uploads])
-            by_artist, by_timbre = (
-                propagation.hubs_by(keys, self.tagged, self.random)
-                for keys in (self.artists.copy(), timbres)
-            )
-            propagation.propagate(rows, self.tagged, heard, self.listeners, by_artist, by_timbre)
-        plays = self._plays()
-        shelves = Shelves.of(rows, plays, uploads[plays[uploads] == 0], self.random)
-        return Model(ear, heard, rows, shelves)
+                if (segments := segments_of(track)) is not None:
+                    audio[track] = classifier.predict(segments, threshold)
+            # Timbres are numbered afresh, so the tracks that had an old one start again.
+            vectors[((vectors["label"] < MAX_TIMBRES) & (vectors["share"] > 0)).any(axis=1)] = 0
+            untagged = uploads[~self.tagged[uploads]]
+            vectors[untagged] = audio[untagged]
+        if self.by_listener is not None:
+            timbres = np.full(len(vectors), -1)
+            timbres[uploads] = _main_timbres(audio[uploads])
+            by_artist = propagation.edges_by(self.artists.copy(), self.tagged, self.random)
+            by_timbre = propagation.edges_by(timbres, self.tagged, self.random)
+            graph = [self.by_listener, by_artist, by_timbre]
+            propagation.propagate(vectors, self.tagged, audio, graph)
+        plays, prototypes = self._plays(), PrototypeIndex()
+        prototypes.fit(vectors, plays, uploads[plays[uploads] == 0], self.random)
+        return ClusterModel(classifier, audio, vectors, prototypes)
 
-    def _teach(self, rows: Array, uploads: Array) -> Ear:
+    def _train(self, segments_of: SegmentsOf, vectors: Array, uploads: Array) -> GenreClassifier:
         shuffled = self.random.permutation(uploads)
-        tagged, untagged = shuffled[self.tagged[shuffled]], shuffled[~self.tagged[shuffled]]
+        tagged = shuffled[self.tagged[shuffled]][:MAX_TRAINING_TRACKS]
+        untagged = shuffled[~self.tagged[shuffled]][: MAX_TRAINING_TRACKS // 2]
         sounds, tags = [], []
-        for track in [*tagged[:MOST_LESSONS].tolist(), *untagged[: MOST_LESSONS // 2].tolist()]:
-            if (segments := self.segments_of(track)) is not None:
+        for track in [*tagged.tolist(), *untagged.tolist()]:
+            if (segments := segments_of(track)) is not None:
                 sounds.append(segments)
-                tags.append(list(labels.shares_of(rows[track])) if self.tagged[track] else [])
-        return Ear.taught(sounds, tags) if sounds else Ear()
+                tags.append(list(labels.shares_of(vectors[track])) if self.tagged[track] else [])
+        return GenreClassifier().fit(sounds, tags) if sounds else GenreClassifier()
 
     def _plays(self) -> Array:
         tracks = np.arange(len(self.tagged), dtype=np.int32)
-        pieces = np.array_split(tracks, len(tracks) // (8 * PIECE) + 1)
-        return np.concatenate([self.state.popularity.scores(piece) for piece in pieces])
+        chunks = np.array_split(tracks, len(tracks) // (8 * CHUNK) + 1)
+        return np.concatenate([self.state.popularity.scores(chunk) for chunk in chunks])
 
 
-def _copy(rows: Array) -> Array:
+def _copy(vectors: Array) -> Array:
     """Return a copy with room to grow, so that installing it copies nothing."""
-    copy = grown(labels.empty(0), len(rows))
-    labels.whole(copy)[:] = labels.whole(rows)
+    copy = grown(labels.empty(0), len(vectors))
+    labels.as_bytes(copy)[:] = labels.as_bytes(vectors)
     return copy
 
 
-def _main_timbres(heard: Array) -> Array:
-    shares = np.where(heard["label"] < TIMBRES, heard["share"], 0)
-    strongest = heard["label"][np.arange(len(heard)), shares.argmax(axis=1)]
+def _main_timbres(vectors: Array) -> Array:
+    shares = np.where(vectors["label"] < MAX_TIMBRES, vectors["share"], 0)
+    strongest = vectors["label"][np.arange(len(vectors)), shares.argmax(axis=1)]
     return np.where(shares.any(axis=1), strongest, -1)
-
-
-def _forget_timbres(rows: Array) -> None:
-    """A new ear numbers its timbres afresh, so the tracks that old ones reached start again."""
-    rows[((rows["label"] < TIMBRES) & (rows["share"] > 0)).any(axis=1)] = 0

@@ -1,4 +1,4 @@
-"""The two strategies.
+"""The two strategies for making a list.
 
 `overall` matches one vector of a listener's whole taste. `multi` has a vector for each cluster
 that they play, and gives each such category its share of the list. So `overall` is `multi` with
@@ -9,232 +9,209 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.toolkit import Array, kernel, keys_of, new_tally, place, top
+from streamrec.toolkit import Array, kernel, keys_of, new_tally, place, signal_rows, top
 from streamrec_plugins.cluster.labels import WIDTH
-from streamrec_plugins.cluster.shelves import ARRIVALS, column_of
+from streamrec_plugins.cluster.prototypes import NEWEST, column_of
 
-CONCENTRATED = 0.8  # the share of one cluster that makes a listener a single-category one
-MOST_CATEGORIES = 6
-MINOR = 0.05  # a cluster with less of the listening is no category
-LATELY = 4  # steps
-FAME = 0.25  # the weight of log(1 + plays) beside the cosine
-WHOLE, RECENT, FIRST_CATEGORY = range(3)  # rows of `Taste.vectors`
+SIGNALS = {"taste": 0.2, "lately": 0.2, "cluster share": 0.0}
+SIGNAL_ROWS = signal_rows(SIGNALS)
+SINGLE_CATEGORY_SHARE = 0.8  # of the listening in one cluster, from which `auto` is `overall`
+MAX_CATEGORIES = 6
+MIN_CATEGORY_SHARE = 0.05  # relative to the listener's main cluster
+RECENT_STEPS = 4
+POPULARITY_WEIGHT = 0.25  # of log(1 + plays), beside the cosine
+OVERALL, RECENT, FIRST_CATEGORY = range(3)  # rows of `ListenerTaste.vectors`
 
 
-class Taste(NamedTuple):
-    vectors: Array  # of unit length, over the shelves' columns
-    cluster_shares: Array
-    row_of_shelf: Array  # the vector that judges each shelf's tracks, or -1
-    row_shares: Array  # each vector's share of the list
-    appeal: Array  # of each shelf, to the vector that judges it
+class IndexedTracks(NamedTuple):
+    """What the kernels read of the recommender and of its `PrototypeIndex`."""
+
+    vectors: Array
+    has_audio: Array
+    assigned: Array
+    columns: Array
+    width: int  # the number of columns
+    cosines: Array
+    clusters: Array  # by the validity index that the request chose
+
+
+class ListenerTaste(NamedTuple):
+    vectors: Array  # dense and of unit length, over the index's columns
+    cluster_shares: Array  # of the listening
+    category_of: Array  # by prototype: the row of `vectors` that scores its tracks, or -1
+    list_shares: Array  # by row of `vectors`
+    affinity: Array  # by prototype: how like it is to what was played in its category
 
 
 @kernel
 def taste_of(
-    rows: Array,
-    homes: Array,
-    columns: Array,
-    width: int,
-    likeness: Array,
-    clusters: Array,
-    tracks: Array,
-    weights: Array,
-    recent: Array,
-    overall_from: float,
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Return a `Taste`: `overall` if one cluster has the share `overall_from`, else `multi`."""
-    shelves = len(clusters)
-    played, cluster_shares, total = np.zeros(shelves, np.float32), np.zeros(shelves), 0.0
+    index: IndexedTracks, tracks: Array, weights: Array, recent: Array, overall_from: float
+) -> ListenerTaste:
+    """Return the taste for `overall` if one cluster has the share `overall_from`, else `multi`."""
+    count, assigned, clusters = len(index.clusters), index.assigned, index.clusters
+    played, cluster_shares, total = np.zeros(count, np.float32), np.zeros(count), 0.0
     for i, track in enumerate(tracks):
-        if homes[track] and weights[i] > 0:
-            played[homes[track] - 1] += weights[i]
-            cluster_shares[clusters[homes[track] - 1]] += weights[i]
+        if assigned[track] and weights[i] > 0:
+            played[assigned[track] - 1] += weights[i]
+            cluster_shares[clusters[assigned[track] - 1]] += weights[i]
             total += weights[i]
-    for cluster in range(shelves if total else 0):
+    for cluster in range(count if total else 0):
         cluster_shares[cluster] /= total
-    leading = top(cluster_shares, MOST_CATEGORIES)
-    row_of_cluster, row_shares = np.full(shelves, -1), np.zeros(FIRST_CATEGORY + len(leading))
+    leading = top(cluster_shares, MAX_CATEGORIES)
+    row_of_cluster, list_shares = np.full(count, -1), np.zeros(FIRST_CATEGORY + len(leading))
     used = FIRST_CATEGORY
     if cluster_shares[leading[0]] >= overall_from:
-        row_of_cluster[:], row_shares[WHOLE] = WHOLE, 1.0
+        row_of_cluster[:], list_shares[OVERALL] = OVERALL, 1.0
     else:
         for cluster in leading:
-            if cluster_shares[cluster] > MINOR * cluster_shares[leading[0]]:
-                row_of_cluster[cluster], row_shares[used] = used, cluster_shares[cluster]
+            if cluster_shares[cluster] > MIN_CATEGORY_SHARE * cluster_shares[leading[0]]:
+                row_of_cluster[cluster], list_shares[used] = used, cluster_shares[cluster]
                 used += 1
-    row_of_shelf = np.empty(shelves, np.int32)
-    for shelf in range(shelves):
-        row_of_shelf[shelf] = row_of_cluster[clusters[shelf]]
+    category_of = row_of_cluster[clusters]
 
-    vectors = np.zeros((used, width), np.float32)
+    vectors = np.zeros((used, index.width), np.float32)
     for i, track in enumerate(tracks):
-        _add(vectors, WHOLE, rows, track, columns, weights[i])
-        row = row_of_shelf[homes[track] - 1] if homes[track] else -1
+        _add(vectors, OVERALL, index, track, weights[i])
+        row = category_of[assigned[track] - 1] if assigned[track] else -1
         if row >= FIRST_CATEGORY:
-            _add(vectors, row, rows, track, columns, weights[i])
-    for ago in range(min(len(recent), LATELY)):
-        _add(vectors, RECENT, rows, recent[ago], columns, 1 / (1 + ago))
+            _add(vectors, row, index, track, weights[i])
+    for ago in range(min(len(recent), RECENT_STEPS)):
+        _add(vectors, RECENT, index, recent[ago], 1 / (1 + ago))
     for row in range(used):
         vector, squares = vectors[row], np.float32(1e-30)
-        for column in range(width):
+        for column in range(len(vector)):
             squares += vector[column] * vector[column]
-        shrink = np.float32(1) / np.sqrt(squares)
-        for column in range(width):
-            vector[column] *= shrink
+        scale = np.float32(1) / np.sqrt(squares)
+        for column in range(len(vector)):
+            vector[column] *= scale
 
-    appeal = np.zeros(shelves, np.float32)
-    for own in range(shelves):
-        weight, row, like = played[own], row_of_shelf[own], likeness[own]
-        for shelf in range(shelves if weight > 0 and row >= 0 else 0):
-            appeal[shelf] += weight * like[shelf] * np.float32(row_of_shelf[shelf] == row)
-    return vectors, cluster_shares, row_of_shelf, row_shares, appeal
-
-
-@kernel
-def _add(vectors: Array, row: int, rows: Array, track: int, columns: Array, weight: float) -> None:
-    for cell in rows[track]:
-        column = column_of(columns, cell["label"])
-        vectors[row, column] += weight * cell["share"] * (column > 0)
+    affinity = np.zeros(count, np.float32)
+    for prototype in range(count):
+        weight, row, cosines = played[prototype], category_of[prototype], index.cosines[prototype]
+        for other in range(count if weight > 0 and row >= 0 else 0):
+            affinity[other] += weight * cosines[other] * np.float32(category_of[other] == row)
+    return ListenerTaste(vectors, cluster_shares, category_of, list_shares, affinity)
 
 
 @kernel
-def _cosine(vectors: Array, row: int, rows: Array, track: int, columns: Array) -> float:
+def _add(vectors: Array, row: int, index: IndexedTracks, track: int, weight: float) -> None:
+    for entry in index.vectors[track]:
+        column = column_of(index.columns, entry["label"])
+        vectors[row, column] += weight * entry["share"] * (column > 0)
+
+
+@kernel
+def _cosine(vectors: Array, row: int, index: IndexedTracks, track: int) -> float:
     cosine = 0.0
     for j in range(WIDTH):
-        cell = rows[track, j]
-        cosine += cell["share"] * vectors[row, column_of(columns, cell["label"])]
+        entry = index.vectors[track, j]
+        cosine += entry["share"] * vectors[row, column_of(index.columns, entry["label"])]
     return cosine
 
 
 @kernel
-def browse(
-    row_of_shelf: Array,
-    row_shares: Array,
-    appeal: Array,
-    homes: Array,
-    starts: Array,
-    stock: Array,
-    arrivals: Array,
-    budget: int,
+def candidates(
+    taste: ListenerTaste, assigned: Array, starts: Array, members: Array, newest: Array, budget: int
 ) -> Array:
-    """Return about `budget` tracks from the front of each category's most appealing shelves."""
-    depth = max(budget // 6, 1)
-    tally = new_tally(budget + len(row_shares) * (2 * depth + ARRIVALS + 1))
-    wanted, total = np.zeros(len(row_shares), np.int64), 0.0
-    for share in row_shares:
-        total += share
-    for row in range(len(row_shares) if total else 0):
-        wanted[row] = budget * row_shares[row] / total + 1
-    choices = np.empty(len(appeal))
-    for row in range(len(row_shares)):
-        for shelf in range(len(appeal) if row_shares[row] else 0):
-            judged = row_of_shelf[shelf] == row and appeal[shelf] > 0
-            choices[shelf] = appeal[shelf] if judged else -np.inf
-        if not row_shares[row]:
+    """Return about `budget` tracks: the newest and most played of each category's prototypes."""
+    shares, affinity, depth = taste.list_shares, taste.affinity, max(budget // 6, 1)
+    tally = new_tally(budget + len(shares) * (2 * depth + NEWEST + 1))
+    in_category, total = np.empty(len(affinity)), sum(shares)
+    for row, share in enumerate(shares):
+        if not share:
             continue
-        best = top(choices, min(4 + budget // 24, len(appeal)))
-        for turn, shelf in enumerate(best):
-            if wanted[row] <= 0:
+        for prototype in range(len(affinity)):
+            eligible = taste.category_of[prototype] == row and affinity[prototype] > 0
+            in_category[prototype] = affinity[prototype] if eligible else -np.inf
+        best = top(in_category, min(4 + budget // 24, len(affinity)))
+        quota = len(keys_of(tally)) + int(budget * share / total + 1)
+        for visited, prototype in enumerate(best):
+            wanted = quota - len(keys_of(tally))
+            if wanted <= 0:
                 break
-            before, reach = len(keys_of(tally)), max(wanted[row] // (len(best) - turn), depth)
-            for track in arrivals[shelf, : 2 + depth // 4]:
-                if track >= 0 and homes[track] == shelf + 1:
+            end = starts[prototype] + max(wanted // (len(best) - visited), depth)
+            for track in newest[prototype, : 2 + depth // 4]:
+                if track >= 0 and assigned[track] == prototype + 1:
                     place(tally, track)
-            for track in stock[starts[shelf] : min(starts[shelf] + reach, starts[shelf + 1])]:
-                if homes[track] == shelf + 1:
+            for track in members[starts[prototype] : min(end, starts[prototype + 1])]:
+                if assigned[track] == prototype + 1:
                     place(tally, track)
-            wanted[row] -= len(keys_of(tally)) - before
     return keys_of(tally)
 
 
 @kernel
 def rank(
-    vectors: Array,
-    row_of_shelf: Array,
-    row_shares: Array,
-    rows: Array,
-    homes: Array,
-    columns: Array,
-    uploaded: Array,
-    tracks: Array,
-    plays: Array,
-    count: int,
+    taste: ListenerTaste, index: IndexedTracks, tracks: Array, plays: Array, count: int
 ) -> tuple[Array, Array]:
-    """Return the best tracks and their scores. Those that are barred have minus infinity plays."""
-    values, judges = np.full(len(tracks), -np.inf), np.zeros(len(tracks), np.int32)
-    most_plays, promoted = 0.0, np.zeros(len(row_shares), np.bool_)
+    """Return the best tracks and their scores. Those that are barred have -inf `plays`."""
+    values, categories = np.full(len(tracks), -np.inf), np.zeros(len(tracks), np.int32)
+    most_plays, promoted = 0.0, np.zeros(len(taste.list_shares), np.bool_)
     for played in plays:
         most_plays = max(most_plays, played)
     for i, track in enumerate(tracks):
-        row = row_of_shelf[homes[track] - 1] if homes[track] and plays[i] > -np.inf else -1
-        cosine = _cosine(vectors, row, rows, track, columns) if row >= 0 else 0.0
+        prototype = index.assigned[track] - 1
+        row = taste.category_of[prototype] if prototype >= 0 and plays[i] > -np.inf else -1
+        cosine = _cosine(taste.vectors, row, index, track) if row >= 0 else 0.0
         if cosine > 0:
-            played = max(plays[i], 0.0)
-            # An upload has to be offered to get its first play: one a category stands as a hit.
-            if plays[i] == 0 and uploaded[track] and not promoted[row]:
+            played, categories[i] = max(plays[i], 0.0), row
+            # An upload must be offered to get a play, so one a category scores as the most played.
+            if plays[i] == 0 and index.has_audio[track] and not promoted[row]:
                 played, promoted[row] = most_plays, True
-            values[i], judges[i] = cosine * (1 + FAME * np.log(np.float32(1 + played))), row
-    if not row_shares[WHOLE]:
-        _apportion(values, judges, row_shares, count)
+            values[i] = cosine * (1 + POPULARITY_WEIGHT * np.log(np.float32(1 + played)))
+    if not taste.list_shares[OVERALL]:
+        _apportion(values, categories, taste.list_shares, count)
     best = top(values, count)
     return tracks[best], values[best]
 
 
 @kernel
-def _apportion(values: Array, judges: Array, row_shares: Array, count: int) -> None:
+def _apportion(values: Array, categories: Array, list_shares: Array, count: int) -> None:
     """Score each category's tracks, best first, by Sainte-Laguë's quotients of its share."""
     own = np.empty(len(values))
-    for row in range(FIRST_CATEGORY, len(row_shares)):
-        for i in range(len(values) if row_shares[row] else 0):
-            own[i] = values[i] if judges[i] == row else -np.inf
-            values[i] = -np.inf if judges[i] == row else values[i]
-        if row_shares[row]:
+    for row in range(FIRST_CATEGORY, len(list_shares)):
+        if list_shares[row]:
+            for i in range(len(values)):
+                own[i] = values[i] if categories[i] == row else -np.inf
+                values[i] = -np.inf if categories[i] == row else values[i]
             for seat, i in enumerate(top(own, count)):
-                values[i] = row_shares[row] / (2 * seat + 1)
+                values[i] = list_shares[row] / (2 * seat + 1)
 
 
 @kernel
-def measure(
-    vectors: Array,
-    cluster_shares: Array,
-    clusters: Array,
-    rows: Array,
-    homes: Array,
-    columns: Array,
-    tracks: Array,
-) -> Array:
-    """Return the signals for `blend`."""
-    signals = np.zeros((3, len(tracks)), np.float32)
+def signals(taste: ListenerTaste, index: IndexedTracks, tracks: Array) -> Array:
+    """Return the tracks' `SIGNALS`."""
+    out = np.zeros((len(SIGNAL_ROWS), len(tracks)), np.float32)
     for i, track in enumerate(tracks):
-        if homes[track]:
-            whole = recent = np.float32(0)
+        if index.assigned[track]:
+            overall = recent = np.float32(0)  # both cosines in one pass
             for j in range(WIDTH):
-                column = column_of(columns, rows[track, j]["label"])
-                whole += rows[track, j]["share"] * vectors[WHOLE, column]
-                recent += rows[track, j]["share"] * vectors[RECENT, column]
-            signals[0, i], signals[1, i] = whole, recent
-            signals[2, i] = cluster_shares[clusters[homes[track] - 1]]
-    return signals
+                column = column_of(index.columns, index.vectors[track, j]["label"])
+                overall += index.vectors[track, j]["share"] * taste.vectors[OVERALL, column]
+                recent += index.vectors[track, j]["share"] * taste.vectors[RECENT, column]
+            out[SIGNAL_ROWS.taste, i], out[SIGNAL_ROWS.lately, i] = overall, recent
+            cluster = index.clusters[index.assigned[track] - 1]
+            out[SIGNAL_ROWS.cluster_share, i] = taste.cluster_shares[cluster]
+    return out
 
 
 @kernel
-def main_label(vectors: Array, row: int, rows: Array, track: int, columns: Array) -> int:
-    """Return the track's label that adds most to its cosine with a vector."""
-    label, most = -1, 0.0
-    for cell in rows[track]:
-        part = cell["share"] * vectors[row, column_of(columns, cell["label"])]
+def main_label(taste: ListenerTaste, index: IndexedTracks, track: int) -> int:
+    """Return the label that adds most to a track's cosine with its category's vector."""
+    label, most, row = -1, 0.0, taste.category_of[index.assigned[track] - 1]
+    for entry in index.vectors[track]:
+        part = entry["share"] * taste.vectors[row, column_of(index.columns, entry["label"])]
         if part > most:
-            label, most = cell["label"], part
+            label, most = entry["label"], part
     return label
 
 
 @kernel
-def main_example(rows: Array, label: int, tracks: Array, weights: Array, other_than: int) -> int:
+def main_example(vectors: Array, label: int, tracks: Array, weights: Array, other_than: int) -> int:
     """Return which of the listener's tracks gave most to a label, other than one, or -1."""
     example, most = -1, 0.0
     for i, track in enumerate(tracks):
         for j in range(WIDTH if track != other_than else 0):
-            part = weights[i] * rows[track, j]["share"]
-            if rows[track, j]["label"] == label and part > most:
+            part = weights[i] * vectors[track, j]["share"]
+            if vectors[track, j]["label"] == label and part > most:
                 example, most = track, part
     return example

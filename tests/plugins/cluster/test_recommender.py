@@ -85,7 +85,7 @@ def test_every_tag_can_be_found_though_there_are_more_than_prototypes():
         assert bench.tracks(seeds=[n], recommender="cluster", count=1) == [str(n + 400)]
 
 
-def test_overall_follows_the_main_taste_and_multi_shares_the_list_out():
+def test_overall_follows_the_main_taste_and_multi_divides_the_list():
     bench = catalogue()
     bench.play("ana", *(f"jazz{n}" for n in range(8)), *(f"rock{n}" for n in range(4)))
     assert mix(bench, "ana", strategy="overall") == {"jazz": 12}
@@ -150,14 +150,14 @@ def test_a_new_track_joins_a_cluster_at_once_by_its_tags_artist_or_first_play():
     bench.describe("rock0", artist="Marrow Executor")
     refits = model(bench).schedule.refits
     bench.describe("tagged", tags=["folk"])
-    bench.describe("sibling", artist="Marrow Executor")
+    bench.describe("same artist", artist="Marrow Executor")
     bench.play("ana", "jazz0", "played")
     assert model(bench).schedule.refits == refits
-    for new, old in ("tagged", "folk0"), ("sibling", "rock0"), ("played", "jazz0"):
+    for new, old in ("tagged", "folk0"), ("same artist", "rock0"), ("played", "jazz0"):
         assert cluster(bench, new) == cluster(bench, old)
-    assert genres(bench, "sibling") == pytest.approx(dict.fromkeys(tags_of("rock", 0), 0.25))
+    assert genres(bench, "same artist") == pytest.approx(dict.fromkeys(tags_of("rock", 0), 0.25))
     items = bench.ask(seeds=["rock4"], recommender="cluster")["items"]
-    assert {i["track"]: i["reason"] for i in items}["sibling"] == "probably rock, like rock4"
+    assert {i["track"]: i["reason"] for i in items}["same artist"] == "probably rock, like rock4"
 
 
 def test_new_tags_move_a_track_and_without_any_it_has_no_cluster():
@@ -186,16 +186,18 @@ def test_plays_alone_find_the_communities(seed):
     assert reason.startswith("in the same circles as jazz")
 
 
-@pytest.mark.parametrize(("tracks", "strays"), [(3000, 0.1), (300, 0.5)], ids=["sparse", "dense"])
-def test_plays_alone_give_clusters_of_even_size_that_follow_the_scenes(tracks, strays):
-    random, bench, scenes = np.random.default_rng(0), Bench("cluster"), 10
+@pytest.mark.parametrize(
+    ("tracks", "hit_share"), [(3000, 0.1), (300, 0.5)], ids=["sparse", "dense"]
+)
+def test_plays_alone_give_clusters_of_even_size_that_follow_the_communities(tracks, hit_share):
+    random, bench, groups = np.random.default_rng(0), Bench("cluster"), 10
     bench.engine.trainer.next_sample = sys.maxsize  # `blend` would take most of the time
-    size = tracks // scenes
+    size = tracks // groups
     for user in range(1500):
         near = (random.integers(size) + random.integers(40, size=20)) % size
-        own = random.integers(scenes) * size + near
+        own = random.integers(groups) * size + near
         hits = (tracks * random.random(20) ** 4).astype(int) * 7 % tracks
-        bench.play(user, *np.where(random.random(20) < strays, hits, own).tolist())
+        bench.play(user, *np.where(random.random(20) < hit_share, hits, own).tolist())
     played = [n for n in range(tracks) if index(bench, str(n)) >= 0]
     found = [cluster(bench, str(n)) or 0 for n in played]
     assert max(Counter(found).values()) < 0.33 * len(played)
@@ -230,8 +232,8 @@ def test_the_signals_are_cosines_and_the_cluster_s_share():
     assert signals == pytest.approx(np.array(expected), abs=1e-5)
 
 
-def test_the_manual_s_example():
-    page = (Path(__file__).parents[2] / "docs/cluster.md").read_text()
+def test_the_documented_example():
+    page = (Path(__file__).parents[3] / "docs/cluster.md").read_text()
     messages, shown = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
     *events, request = map(json.loads, messages.splitlines())
     bench = Bench("cluster")
@@ -253,7 +255,7 @@ def test_a_restart_changes_no_later_answer():
     )
 
 
-def test_changes_during_a_refit_outlast_it():
+def test_changes_during_a_refit_are_kept():
     pending = []
 
     class Slow(Cluster):
@@ -294,7 +296,7 @@ def test_the_overview_is_the_tree_in_plain_values():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_any_stream_gives_sound_answers_and_a_small_tree(seed):
+def test_any_stream_gives_valid_answers_and_a_small_tree(seed):
     random, bench = np.random.default_rng(seed), Bench("cluster")
     tracks, tags = 8 * 5**seed, 3 * 6**seed
     for _ in range(40):
@@ -311,7 +313,9 @@ def test_any_stream_gives_sound_answers_and_a_small_tree(seed):
             listed = bench.tracks(user, recommender="cluster", heard="allow", **fields)
             assert len(set(listed)) == len(listed)
         tree = nodes(model(bench).overview())
-        assert len(tree) <= 100 and tree[0]["size"] == np.count_nonzero(model(bench).shelves.homes)
+        assert len(tree) <= 100 and tree[0]["size"] == np.count_nonzero(
+            model(bench).prototypes.assigned
+        )
     assert bench.engine.host.runners["cluster"].errors == 0
 
 

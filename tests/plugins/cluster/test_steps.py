@@ -11,31 +11,31 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from streamrec_plugins.cluster import genres, labels, propagation
-from streamrec_plugins.cluster.hierarchy import Dendrogram, scatter, spectral
-from streamrec_plugins.cluster.labels import FIRST_TAG, Links, row_of, shares_of
-from streamrec_plugins.cluster.propagation import Hubs
-from streamrec_plugins.cluster.refitting import LISTENS, Schedule
-from streamrec_plugins.cluster.shelves import MOST_PROTOTYPES, Shelves
+from streamrec_plugins.cluster.hierarchy import Dendrogram, scatter, spectral_embedding
+from streamrec_plugins.cluster.labels import FIRST_TAG, WeightedGroups, shares_of, vector_of
+from streamrec_plugins.cluster.propagation import Hyperedges
+from streamrec_plugins.cluster.prototypes import MAX_PROTOTYPES, PrototypeIndex
+from streamrec_plugins.cluster.refitting import LISTENS, RefitCounters
 
 JAZZ, ROCK = FIRST_TAG, FIRST_TAG + 1
 SEEDS = range(5)
 
 
-def random_rows(random, count, kinds):
+def random_vectors(random, count, kinds):
     def shares():
         chosen = random.choice(kinds, random.integers(1, 6), replace=False)
         return {FIRST_TAG + int(label): random.random() for label in chosen}
 
-    return np.array([row_of(shares()) for _ in range(count)])
+    return np.array([vector_of(shares()) for _ in range(count)])
 
 
-def dense(rows, width):
-    vectors = np.zeros((len(rows), width))
-    np.add.at(vectors, (np.arange(len(rows))[:, None], rows["label"]), rows["share"])
-    return vectors
+def dense(vectors, width):
+    matrix = np.zeros((len(vectors), width))
+    np.add.at(matrix, (np.arange(len(vectors))[:, None], vectors["label"]), vectors["share"])
+    return matrix
 
 
-def test_viterbi_passes_over_one_odd_segment_but_follows_a_lasting_change():
+def test_viterbi_ignores_one_odd_segment_but_follows_a_lasting_change():
     # With a stay of 0.8, keeping a label has the chance 0.9 and changing 0.1. Leaving and coming
     # back costs 81 to 1, against evidence of 4 to 1. Three segments give 64 to 1 against 9 to 1.
     first = np.array([0.8, 0.8, 0.2, 0.8, 0.8, 0.2, 0.2, 0.2])
@@ -61,32 +61,33 @@ def test_the_threshold_drops_small_shares_but_never_the_largest():
     assert genres.shares_above(np.arange(10), 0.2) == {0: 1.0}
 
 
-def test_a_vector_has_unit_length_and_no_faint_labels():
-    assert shares_of(row_of({1: 3.0, 2: 4.0, 3: 0.7})) == approx({2: 0.8, 1: 0.6})
+def test_a_vector_has_unit_length_and_no_weak_labels():
+    assert shares_of(vector_of({1: 3.0, 2: 4.0, 3: 0.7})) == approx({2: 0.8, 1: 0.6})
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_pooling_keeps_the_strongest_labels_of_a_weighted_sum(seed):
+def test_a_group_keeps_the_strongest_labels_of_a_weighted_sum(seed):
     random = np.random.default_rng(seed)
-    rows, scale = random_rows(random, 40, 12), random.random(FIRST_TAG + 12, np.float32)
+    vectors, scale = random_vectors(random, 40, 12), random.random(FIRST_TAG + 12, np.float32)
     groups, members, weights = (
         random.integers(9, size=60),
         random.integers(40, size=60),
         random.random(60),
     )
     sums = np.zeros((10, len(scale)))
-    np.add.at(sums, groups, weights[:, None] * dense(rows, len(scale))[members] * scale)
+    np.add.at(sums, groups, weights[:, None] * dense(vectors, len(scale))[members] * scale)
     sums[sums < np.sort(sums)[:, [-labels.WIDTH]]] = 0
-    pooled = labels.pool(rows, Links.of(groups, members, weights, 10), scale)
-    assert dense(pooled, len(scale)) == approx(sums, abs=1e-5)
+    found = labels.sum_groups(vectors, WeightedGroups.of(groups, members, weights, 10), scale)
+    assert dense(found, len(scale)) == approx(sums, abs=1e-5)
 
 
 def propagated(given, listeners):
-    rows = np.array([row_of(shares) for shares in given])
-    hubs = np.repeat(range(len(listeners)), list(map(len, listeners)))
-    links, tagged = Hubs(hubs, np.concatenate(listeners)), np.array(list(map(bool, given)))
-    propagation.propagate(rows, tagged, labels.empty(0), links, Hubs.none(), Hubs.none())
-    return list(map(shares_of, rows))
+    vectors = np.array([vector_of(shares) for shares in given])
+    edges = np.repeat(range(len(listeners)), list(map(len, listeners)))
+    none = Hyperedges(edges[:0], edges[:0])
+    graph = [Hyperedges(edges, np.concatenate(listeners)), none, none]
+    propagation.propagate(vectors, np.array(list(map(bool, given))), labels.empty(0), graph)
+    return list(map(shares_of, vectors))
 
 
 def test_labels_pass_along_a_chain_of_listeners_and_tags_stay_as_given():
@@ -131,21 +132,21 @@ def test_the_repaired_index_counts_blobs_and_the_printed_one_counts_points():
     assert [tree.printed_count() for tree in trees] == [20 * k for k in counts]
 
 
-def test_with_few_points_a_cluster_the_cut_is_at_the_bend():
+def test_with_few_points_a_cluster_the_cut_is_at_the_elbow():
     tree = Dendrogram.of(np.hstack([2 * np.eye(3).repeat(4, axis=0), np.eye(12)]))
     assert adjusted_rand_score(tree.cut(tree.best_count()), np.arange(12) // 4) == 1
 
 
 @pytest.mark.parametrize("share", [0.01, 0.2, 0.35, 1])
-def test_the_even_count_is_the_first_with_no_large_cluster(share):
+def test_the_balanced_count_is_the_first_with_no_large_cluster(share):
     tree = Dendrogram.of(np.random.default_rng(0).normal(size=(40, 3)))
     even = [k for k in range(1, 41) if np.bincount(tree.cut(k)).max() <= max(40 * share, 1)]
-    assert tree.even_count(share) == even[0]
+    assert tree.balanced_count(share) == even[0]
 
 
 def test_the_spectral_embedding_joins_points_that_only_have_neighbours_in_common():
     rings = np.kron(np.eye(2), np.eye(30) + sum(np.roll(np.eye(30), n, 0) for n in (1, -1)) / 2)
-    points = spectral(rings)
+    points = spectral_embedding(rings)
     cosines = points @ points.T
     assert rings[0, 2] == 0 and cosines[0, 2] > 0.5 and cosines[:30, 30:] == approx(0, abs=1e-3)
 
@@ -157,23 +158,24 @@ def test_too_few_distinct_points_are_still_cut(points):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_each_track_is_shelved_by_its_nearest_prototype_most_played_first(seed):
+def test_each_track_is_listed_under_its_nearest_prototype_most_played_first(seed):
     random = np.random.default_rng(seed)
-    rows, plays = random_rows(random, 900, 30), random.integers(50, size=900).astype(float)
-    shelves = Shelves.of(rows, plays, np.zeros(0, np.int32), random)
-    assert len(shelves) <= MOST_PROTOTYPES
-    for shelf, (start, end) in enumerate(pairwise(shelves.starts)):
-        stock = np.flatnonzero(shelves.homes == shelf + 1)
-        assert shelves.stock[start:end].tolist() == sorted(stock, key=lambda track: -plays[track])
-    rows[:100] = random_rows(random, 100, 30)
-    shelves.place(rows, np.arange(100, dtype=np.int32))
-    cosines = dense(rows, FIRST_TAG + 30)[:, shelves.labels] @ shelves.centres
-    assert cosines[range(900), shelves.homes - 1] == approx(cosines.max(axis=1), abs=1e-4)
-    assert +Counter(dict(enumerate(shelves.sizes))) == Counter(shelves.homes - 1)
+    vectors, plays = random_vectors(random, 900, 30), random.integers(50, size=900).astype(float)
+    index = PrototypeIndex()
+    index.fit(vectors, plays, np.zeros(0, np.int32), random)
+    assert len(index) <= MAX_PROTOTYPES
+    for prototype, (start, end) in enumerate(pairwise(index.starts)):
+        members = np.flatnonzero(index.assigned == prototype + 1)
+        assert index.members[start:end].tolist() == sorted(members, key=lambda track: -plays[track])
+    vectors[:100] = random_vectors(random, 100, 30)
+    index.assign(vectors, np.arange(100, dtype=np.int32))
+    cosines = dense(vectors, FIRST_TAG + 30)[:, index.labels] @ index.centres
+    assert cosines[range(900), index.assigned - 1] == approx(cosines.max(axis=1), abs=1e-4)
+    assert +Counter(dict(enumerate(index.sizes))) == Counter(index.assigned - 1)
 
 
 def test_refits_come_at_widening_intervals():
-    schedule, refits = Schedule(), []
+    schedule, refits = RefitCounters(), []
     for count in range(0, 8_000_000, 1000):
         schedule.counts[LISTENS] = count
         if schedule.is_due(LISTENS):

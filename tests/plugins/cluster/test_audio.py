@@ -55,36 +55,38 @@ def library(tagged, styles=STYLES, each=6, **settings):
     return bench
 
 
-def placing(bench, track):
+def genres_and_cluster(bench, track):
     cluster = bench.engine.host.runners["cluster"].recommender
     index = bench.engine.state.catalogue.ids.find(track)
     return cluster.genres(index), cluster.cluster_of(index)
 
 
-def test_a_segment_is_a_128_by_128_image_with_its_notes():
+def test_a_segment_is_a_128_by_128_image_with_its_chroma():
     a4 = np.sin(2 * np.pi * 440 * np.arange(6 * Sound.rate) / Sound.rate).astype(np.float32)
     cut = segments.cut(a4)
-    images, notes, _ = segments.spectra(cut, Sound.rate)
+    images, chroma, _ = segments.spectra(cut, Sound.rate)
     assert cut.shape[1] / Sound.rate == 2.56 and images.shape == (2, 128, 128)
-    assert notes.mean(axis=2).argmax(axis=1).tolist() == [9, 9]  # counted from C
+    assert chroma.mean(axis=2).argmax(axis=1).tolist() == [9, 9]  # counted from C
     # 440 Hz is 6.6 mel, and band n is centred on (n + 1) / 129 of the 49.9 mel up to 11,025 Hz.
     assert images.mean(axis=2).argmax(axis=1).tolist() == [16, 16]
 
 
 def test_volume_and_pauses_change_nothing():
     loud = music("bells", 0)
-    quiet = np.concatenate([np.zeros(2 * segments.SEGMENT, np.float32), loud / 16])
+    quiet = np.concatenate([np.zeros(2 * segments.SIZE, np.float32), loud / 16])
     assert segments.describe(Sound(quiet)) == pytest.approx(
         segments.describe(Sound(loud)), abs=0.05
     )
 
 
-def test_an_hour_is_heard_from_end_to_end_in_under_20_kb():
+def test_an_hour_is_analysed_from_end_to_end_in_under_20_kb():
     hour = np.concatenate([np.resize(music(s, 0), 1200 * Sound.rate) for s in STYLES])
     results, bench = analysed(hour), library(tagged=True)
     assert len(results["cluster"]) < 20_000
     upload(bench, "mix", results)
-    assert placing(bench, "mix")[0] == pytest.approx(dict.fromkeys(STYLES, 1 / 3), abs=0.1)
+    assert genres_and_cluster(bench, "mix")[0] == pytest.approx(
+        dict.fromkeys(STYLES, 1 / 3), abs=0.1
+    )
 
 
 @pytest.mark.parametrize("styles", [STYLES, STYLES[:2]])
@@ -93,7 +95,7 @@ def test_an_untagged_upload_gets_a_genre_and_a_cluster_and_is_recommended_unplay
     for style in styles:
         bench.play(f"{style} fan", f"{style}0", f"{style}1")
         upload(bench, f"new {style}", piece(style, 99))
-        assert placing(bench, f"new {style}") == placing(bench, f"{style}0")
+        assert genres_and_cluster(bench, f"new {style}") == genres_and_cluster(bench, f"{style}0")
         items = bench.ask(f"{style} fan", recommender="cluster", count=5)["items"]
         reasons = {item["track"]: item["reason"] for item in items}
         assert reasons[f"new {style}"] == f"sounds like {style}, like {style}1"
@@ -116,7 +118,7 @@ def test_a_short_passage_counts_only_above_the_threshold(threshold, kept):
     bench = library(tagged=True, config={"cluster": {"threshold": threshold}})
     parts = music("drone", 50, 14 * 2.56), music("drums", 50, 3 * 2.56)
     upload(bench, "new", analysed(np.concatenate(parts)))
-    assert set(placing(bench, "new")[0]) == kept
+    assert set(genres_and_cluster(bench, "new")[0]) == kept
 
 
 def test_audio_alone_recommends_what_sounds_alike():
@@ -128,17 +130,17 @@ def test_audio_alone_recommends_what_sounds_alike():
         }
 
 
-def test_a_lone_tag_spreads_by_sound():
+def test_a_single_tag_spreads_by_sound():
     bench = Bench("cluster")
     bench.describe("drone0", tags=["ambient"])
     for style, seed in [(style, seed) for seed in range(2) for style in STYLES]:
         upload(bench, f"{style}{seed}", piece(style, seed))
-    assert placing(bench, "drone1")[0] == {"ambient": 1}
-    assert placing(bench, "drums1")[0] == {}
+    assert genres_and_cluster(bench, "drone1")[0] == {"ambient": 1}
+    assert genres_and_cluster(bench, "drums1")[0] == {}
 
 
 @pytest.mark.parametrize("meanwhile", [2, 30])
-def test_uploads_that_arrive_during_a_refit_are_heard_by_the_new_classifier(meanwhile):
+def test_uploads_that_arrive_during_a_refit_are_labelled_by_the_new_classifier(meanwhile):
     pending = []
 
     class Slow(Cluster):
@@ -159,7 +161,7 @@ def test_uploads_that_arrive_during_a_refit_are_heard_by_the_new_classifier(mean
         upload(bench, f"new{n}", piece("drums", 99))
     while pending:
         finish_refit()
-    assert all(placing(bench, f"new{n}")[0] == {"drums": 1} for n in range(meanwhile))
+    assert all(genres_and_cluster(bench, f"new{n}")[0] == {"drums": 1} for n in range(meanwhile))
 
 
 def test_a_new_upload_replaces_the_old_and_silence_has_no_genre():
@@ -167,6 +169,6 @@ def test_a_new_upload_replaces_the_old_and_silence_has_no_genre():
     upload(bench, "new", piece("drone", 99))
     bench.restart()
     upload(bench, "new", analysed(music("drums", 99, seconds=1.0)))
-    assert placing(bench, "new") == placing(bench, "drums0")
+    assert genres_and_cluster(bench, "new") == genres_and_cluster(bench, "drums0")
     upload(bench, "new", analysed(np.zeros(5 * Sound.rate, np.float32)))
-    assert placing(bench, "new") == ({}, None)
+    assert genres_and_cluster(bench, "new") == ({}, None)
