@@ -19,7 +19,7 @@ import numpy as np
 from streamrec.broker.local import LocalBroker
 from streamrec.system import free_port
 
-LISTENERS, TRACKS, YEAR, PIECE = 50_000, 100_000, 365 * 86_400, 100_000
+LISTENERS, TRACKS, YEAR, CHUNK_ROWS = 50_000, 100_000, 365 * 86_400, 100_000
 
 
 def write_plays(path: Path, rows: int) -> None:
@@ -27,8 +27,8 @@ def write_plays(path: Path, rows: int) -> None:
     random = np.random.default_rng(0)
     with path.open("w") as file:
         file.write("user,artist,title,played_at,ms_played\n")
-        for start in range(0, rows, PIECE):
-            size = min(PIECE, rows - start)
+        for start in range(0, rows, CHUNK_ROWS):
+            size = min(CHUNK_ROWS, rows - start)
             columns = (
                 random.integers(LISTENERS, size=size),
                 (TRACKS * random.random(size) ** 3).astype(int),

@@ -1,4 +1,4 @@
-"""`import`."""
+"""`streamrec import`: publish files to Kafka."""
 
 import sys
 from collections import Counter
@@ -13,7 +13,7 @@ from streamrec.cli.common import files as reading
 from streamrec.cli.common.logs import start_logging
 from streamrec.cli.common.options import Broker, Prefix
 from streamrec.errors import StreamrecError
-from streamrec.importers.options import Options
+from streamrec.importers.options import ImportOptions
 from streamrec.messages.events import TOPICS, Event
 from streamrec.settings import Settings, load_settings
 
@@ -36,7 +36,7 @@ def import_files(
 
     settings = load_settings(broker=broker, prefix=prefix)
     start_logging(settings)
-    options = reading.options_of(user, columns, timezone, dates, encoding)
+    options = reading.parse_options(user, columns, timezone, dates, encoding)
     batches = _batches(files, options, settings, "printed" if print_only else "published")
     if print_only:
         encoder = msgspec.json.Encoder()
@@ -56,17 +56,17 @@ async def _publish(settings: Settings, batches: Iterator[list[Event]]) -> None:
 
 
 def _batches(
-    files: list[Path], options: Options, settings: Settings, verb: str
+    files: list[Path], options: ImportOptions, settings: Settings, verb: str
 ) -> Iterator[list[Event]]:
     """Yield the files' events, and give the counts once the last have been taken."""
     kinds: Counter[type[Event]] = Counter()
-    with reading.gathered(files, options, settings) as collection:
-        with reading.progress("Importing", collection.size) as advance:
-            for events in collection.batches():
+    with reading.read_files(files, options, settings) as importer:
+        with reading.progress("Importing", importer.size) as advance:
+            for events in importer.batches():
                 yield events
                 kinds.update(map(type, events))
                 advance(len(events))
-        reading.say(collection.tally.summary("published"))
+        reading.say(importer.report.summary("published"))
     if not kinds:
         raise StreamrecError("there was nothing to import.")
     counts = ", ".join(f"{TOPICS[kind]} {count:,}" for kind, count in kinds.most_common())

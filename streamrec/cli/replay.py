@@ -1,4 +1,4 @@
-"""`replay`."""
+"""`streamrec replay`: run files through the engine, with no broker."""
 
 import sys
 import time
@@ -14,17 +14,17 @@ from streamrec.cli.common.logs import start_logging
 from streamrec.cli.common.options import Heard, HeardRule, Json, Plugins
 from streamrec.cli.common.output import plugins_aside, print_json, print_reply
 from streamrec.errors import StreamrecError
-from streamrec.importers.options import Options
-from streamrec.importers.tally import Tally
+from streamrec.importers.options import ImportOptions
+from streamrec.importers.report import ImportReport
 from streamrec.messages.decoding import Decoder
 from streamrec.messages.requests import MAX_COUNT, Request
 from streamrec.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from streamrec.engine.engine import Engine
-    from streamrec.importers.records import Placed
+    from streamrec.importers.json_files import LocatedMessage
 
-STEP = 500  # events between moves of the bar
+PROGRESS_STEP = 500  # events
 
 
 def replay(
@@ -52,12 +52,12 @@ def replay(
     """
     settings = load_settings(plugins=plugins)
     start_logging(settings)
-    options = reading.options_of(user, columns, timezone, dates, encoding, reading.STAND_IN)
-    with plugins_aside() as results:
-        engine, answered, is_log = _replay_files(files, options, settings, results)
+    options = reading.parse_options(user, columns, timezone, dates, encoding, reading.DEFAULT_USER)
+    with plugins_aside() as out:
+        engine, answered, only_tables = _replay_files(files, options, settings, out)
         if answered:
             return
-        if user is None and not is_log:
+        if user is None and not only_tables:
             reading.say("There were no requests. Add --user NAME to see a listener's list.")
             return
         request = Request("replay", _listener(engine, user), count, recommender, heard=heard.value)
@@ -68,57 +68,54 @@ def replay(
 
 
 def _replay_files(
-    files: list[Path], options: Options, given: Settings, results: BinaryIO
+    files: list[Path], options: ImportOptions, settings: Settings, out: BinaryIO
 ) -> tuple[Engine, bool, bool]:
     """Return the engine, whether it answered any request, and whether it read only tables."""
     from streamrec.engine.engine import Engine
-    from streamrec.importers.records import decoded
+    from streamrec.importers.json_files import decode_lines
 
-    rooted = replace(given, audio_root=given.audio_root or str(files[0].absolute().parent))
-    if list(map(str, files)) == ["-"]:  # answered as they come, so a program can converse
-        engine = Engine(rooted)
-        messages = decoded("standard input", enumerate(sys.stdin.buffer, 1), Decoder[Any]())
-        return engine, _run(engine, messages, Tally(reading.say), results, flush=True), False
-    with reading.gathered(files, options, given) as collection:
-        engine = Engine(rooted)  # which takes seconds, so a bad file is reported first
-        # One root can't serve files in several folders.
-        messages = collection.messages(carry=len(files) > 1 or files[0].is_dir())
-        if is_log := not collection.streams:
-            messages = _with_progress(messages, collection.size)
-        answered = _run(engine, messages, collection.tally, results)
-        if is_log:
-            reading.say(collection.tally.summary("replayed"))
-            if not collection.tally.kept:
+    with_root = replace(settings, audio_root=settings.audio_root or str(files[0].absolute().parent))
+    if list(map(str, files)) == ["-"]:  # streamed, so that a program can wait for each reply
+        engine = Engine(with_root)
+        messages = decode_lines("standard input", enumerate(sys.stdin.buffer, 1), Decoder[Any]())
+        return engine, _run(engine, messages, ImportReport(reading.say), out), False
+    with reading.read_files(files, options, settings) as importer:
+        engine = Engine(with_root)  # which takes seconds, so a bad file is reported first
+        # One `audio_root` can't serve files in several folders, so their audio is embedded.
+        messages = importer.messages(embed=len(files) > 1 or files[0].is_dir())
+        if only_tables := not importer.message_files:
+            messages = _with_progress(messages, importer.size)
+        answered = _run(engine, messages, importer.report, out)
+        if only_tables:
+            reading.say(importer.report.summary("replayed"))
+            if not importer.report.kept:
                 raise StreamrecError("there was nothing to replay.")
-    return engine, answered, is_log
+    return engine, answered, only_tables
 
 
 def _run(
-    engine: Engine,
-    messages: Iterator[Placed],
-    tally: Tally,
-    results: BinaryIO,
-    flush: bool = False,
+    engine: Engine, messages: Iterator[LocatedMessage], report: ImportReport, out: BinaryIO
 ) -> bool:
     """Print the reply to each request, and return whether there was any."""
     from streamrec.audio.replay import with_sound
     from streamrec.engine.replay import replay
 
     answered = False
-    for reply in replay(engine, with_sound(messages, engine.settings), time.time(), tally.reject):
-        print_json(reply, results)
+    for reply in replay(engine, with_sound(messages, engine.settings), time.time(), report.reject):
+        print_json(reply, out)
+        out.flush()
         answered = True
-        if flush:
-            results.flush()
     return answered
 
 
-def _with_progress(messages: Iterator[Placed], total: int | None) -> Iterator[Placed]:
+def _with_progress(
+    messages: Iterator[LocatedMessage], total: int | None
+) -> Iterator[LocatedMessage]:
     with reading.progress("Learning", total) as advance:
         for number, message in enumerate(messages, 1):
             yield message
-            if number % STEP == 0:
-                advance(STEP)
+            if number % PROGRESS_STEP == 0:
+                advance(PROGRESS_STEP)
 
 
 def _listener(engine: Engine, user: str | None) -> str | None:

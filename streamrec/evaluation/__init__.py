@@ -1,1 +1,1 @@
-"""Scoring recommenders on a log: each is asked about an event just before it learns it."""
+"""Scoring recommenders on a log: start at `prequential.py`."""

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from streamrec.evaluation.results import ListScores, Results
-from streamrec.evaluation.tables import ranked
+from streamrec.evaluation.tables import ranked, rating_errors
 
-INK = "#010203"  # replaced by the page's own colour, light or dark
+TEXT_COLOUR = "#010203"  # a placeholder for the page's own colour, light or dark
 GREY = "#8a8f98"
 COLOURS = ("#2f7de1", "#e8833a", "#1fa67a", "#c85bb4", "#c9a400", "#e0524d", "#7b68d9", "#22a7c4")
 DASHES = ("--", ":", "-.")
@@ -27,38 +27,35 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": GREY,
     "grid.alpha": 0.25,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), TEXT_COLOUR),
 }
 
 
-def plots(results: Results, view: str) -> list[str]:
+def plots(results: Results, task: str) -> list[str]:
     colours = {name: COLOURS[n % len(COLOURS)] for n, name in enumerate(results.recommenders)}
-    if view == "ratings":
-        errors = sorted((s.mae, name) for name, s in results.rows() if s.mae is not None)
-        bars = [(name, mae, 0.0) for mae, name in errors]
+    if task == "ratings":
+        bars = [(name, mae, 0.0) for mae, _, name in rating_errors(results)]
         return [_svg(lambda axes: _bars(axes, bars, colours, "Mean absolute error"), len(bars))]
-    scored, label = ranked(results, view), f"Hit rate@{results.count}"
+    scored, label = ranked(results, task), f"Hit rate@{results.count}"
     bars = [(name, s.hit_rate, s.margin) for name, s in scored]
 
     def lines(field: str, x: str, y: str) -> str:
         return _svg(lambda axes: _lines(axes, scored, field, colours, x, y), len(bars))
 
-    drawn = [_svg(lambda axes: _bars(axes, bars, colours, label), len(bars))]
+    figures = [_svg(lambda axes: _bars(axes, bars, colours, label), len(bars))]
     if results.count > 1:
-        drawn.append(lines("hit_rate_by_length", "Length of the list", "Hit rate"))
+        figures.append(lines("hit_rate_by_length", "Length of the list", "Hit rate"))
     if len(scored[0][1].hit_rate_over_time) > 1:
-        drawn.append(lines("hit_rate_over_time", "Stretch of the questions, in order", label))
-    return drawn
+        figures.append(lines("hit_rate_over_time", "Period of the questions, in order", label))
+    return figures
 
 
 def _bars(
     axes: Axes, bars: Sequence[tuple[str, float, float]], colours: dict[str, str], label: str
 ) -> None:
     names, values, margins = zip(*bars, strict=True)
-    painted = [colours.get(name, GREY) for name in names]
-    axes.barh(
-        names, values, 0.62, xerr=margins if any(margins) else None, color=painted, ecolor=INK
-    )
+    fills, whiskers = [colours.get(name, GREY) for name in names], margins if any(margins) else None
+    axes.barh(names, values, 0.62, xerr=whiskers, color=fills, ecolor=TEXT_COLOUR)
     axes.invert_yaxis()
     axes.set_xlim(left=0)
     axes.set_xlabel(label)
@@ -90,7 +87,7 @@ def _svg(draw: Callable[[Axes], None], rows: int) -> str:
         figure = Figure((5.6, 1.0 + 0.24 * max(rows, 6)), layout="constrained")
         draw(figure.subplots())
         file = io.StringIO()
-        unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(file, format="svg", transparent=True, metadata=unsigned)
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
     svg = file.getvalue()
-    return svg[svg.index("<svg") :].replace(INK, "currentColor")
+    return svg[svg.index("<svg") :].replace(TEXT_COLOUR, "currentColor")

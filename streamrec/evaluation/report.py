@@ -27,9 +27,9 @@ def _section(results: Results, table: ScoreTable) -> str:
         f'<th scope="row">{escape(name)}</th>{"".join(f"<td>{v}</td>" for v in values)}</tr>'
         for name, *values in table.rows
     )
-    figures = "".join(f"<figure>{svg}</figure>" for svg in plots(results, table.view))
+    figures = "".join(f"<figure>{svg}</figure>" for svg in plots(results, table.task))
     return (
-        f'<section id="{table.view}"><h2>{table.title}</h2><p>{escape(table.about)}</p>'
+        f'<section id="{table.task}"><h2>{table.title}</h2><p>{escape(table.about)}</p>'
         f'<div class="panels"><div class="scores"><table><thead><tr>{head}</tr></thead>'
         f"<tbody>{body}</tbody></table></div>{figures}</div></section>\n"
     )

@@ -1,12 +1,15 @@
-"""The scores of an evaluation, as they are written to JSON, and how ranks give them."""
+"""The scores of an evaluation, as they are written to JSON, and the ranking metrics."""
+
+from typing import Literal
 
 import msgspec
 import numpy as np
 
 from streamrec.arrays import Array
 
-STRETCHES = 8  # of the questions, for the plot over time
-FEWEST_PER_STRETCH = 25
+type Holdout = Literal["last", "cold"]  # each listener's last event, or a tenth of the tracks
+
+MAX_PERIODS, MIN_QUESTIONS_PER_PERIOD = 8, 25  # for the plot over time
 
 
 class ListScores(msgspec.Struct):
@@ -20,8 +23,8 @@ class ListScores(msgspec.Struct):
     hit_rate_over_time: list[float]
 
 
-class Scores(msgspec.Struct, omit_defaults=True):
-    """One recommender's. What the log has no questions for is None."""
+class RecommenderScores(msgspec.Struct, omit_defaults=True):
+    """A score is None if the log has no questions for it."""
 
     next: ListScores | None = None
     repeats: ListScores | None = None
@@ -33,7 +36,7 @@ class Scores(msgspec.Struct, omit_defaults=True):
     last_fault: str | None = None
 
 
-class Results(msgspec.Struct):
+class Results(msgspec.Struct, omit_defaults=True):
     files: list[str]
     plays: int
     ratings: int
@@ -42,11 +45,12 @@ class Results(msgspec.Struct):
     count: int
     share: float
     rating_questions: int
-    recommenders: dict[str, Scores]
-    baselines: dict[str, Scores]
+    recommenders: dict[str, RecommenderScores]
+    baselines: dict[str, RecommenderScores]
     not_loaded: dict[str, str]
+    holdout: Holdout | None = None
 
-    def rows(self) -> list[tuple[str, Scores]]:
+    def rows(self) -> list[tuple[str, RecommenderScores]]:
         baselines = [(f"baseline: {name}", scores) for name, scores in self.baselines.items()]
         return [*self.recommenders.items(), *baselines]
 
@@ -55,9 +59,9 @@ def list_scores(ranks: Array, count: int, coverage: float) -> ListScores:
     """Score the ranks of the tracks that were played: from 0, and `count` for a miss."""
     hits, size = ranks < count, len(ranks)
     rate, z = hits.mean(), 1.96
-    # Wilson's interval, which stays honest with few questions or a rate of zero.
+    # Wilson's interval, which holds even with few questions or a rate of zero.
     margin = z * np.sqrt(rate * (1 - rate) / size + (z / 2 / size) ** 2) / (1 + z * z / size)
-    stretches = np.array_split(hits, np.clip(size // FEWEST_PER_STRETCH, 1, STRETCHES))
+    periods = np.array_split(hits, np.clip(size // MIN_QUESTIONS_PER_PERIOD, 1, MAX_PERIODS))
     return ListScores(
         size,
         rounded(rate),
@@ -66,7 +70,7 @@ def list_scores(ranks: Array, count: int, coverage: float) -> ListScores:
         rounded((hits / (ranks + 1)).mean()),
         rounded(coverage),
         [rounded((ranks < length).mean()) for length in range(1, count + 1)],
-        [rounded(stretch.mean()) for stretch in stretches],
+        [rounded(period.mean()) for period in periods],
     )
 
 

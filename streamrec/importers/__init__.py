@@ -1,1 +1,1 @@
-"""Reading users' files as messages."""
+"""Reading users' files as messages. Start at `importer.py`; `formats/` has the services' own."""

@@ -11,132 +11,142 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TextIO
 
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
 from streamrec.errors import StreamrecError
-from streamrec.importers.options import Unrecognised
-from streamrec.importers.sources import Source
-from streamrec.importers.tally import Aside
+from streamrec.importers.report import SkippedRow
+from streamrec.importers.sources import Source, UnknownFormat
 
-Row = tuple[int, list[str] | Aside]  # with its line
-Rows = Callable[[], Iterator[Row]]
+type Row = tuple[int, list[str] | SkippedRow]  # with its line number
+type Rows = Callable[[], Iterator[Row]]  # each call starts again at the first row
 
-LIST = "\x1f"  # between the items of a cell that was a list
-HEAD = 1 << 14  # characters by which a text is recognised
-UNDECODED = re.compile("[\udc80-\udcff]")
-SAMPLE = 2000  # rows by which a table's columns are judged
+LIST_SEPARATOR = "\x1f"  # between the items of a cell that was a list
+HEAD_CHARACTERS, SAMPLE_ROWS = 1 << 14, 2000  # how much of a file is read to recognise it
+# Bytes that didn't decode, or what UTF-8 looks like when it is read as Latin-1.
+UNDECODED, MISREAD_UTF8 = re.compile("[\udc80-\udcff]"), re.compile("[\xc2-\xef][\x80-\xbf]")
 
 
 @dataclass(frozen=True)
 class Table:
-    """A header, and rows that can be read any number of times."""
-
     name: str
-    kind: str
+    format: str  # as the user is told, such as "a Rockbox log"
     header: list[str]
     rows: Rows
     personal: bool = False  # one listener's export, whom --user may rename
-    presumed: Text | None = None  # its file, if that was taken for Unicode unasked
+    unchecked_text: TextFile | None = None  # its file, unless the user named the encoding
 
     def __post_init__(self) -> None:
-        # Its names may become attributes and context keys, which must be whole text.
+        # Column names may become attributes and context keys, which must be valid Unicode.
         self.header[:] = (name.encode(errors="replace").decode() for name in self.header)
 
-    def sample(self, place: int) -> list[str]:
+    def sample(self, column: int) -> list[str]:
         """Return the first cells of a column."""
-        return ["".join(row[place : place + 1]).strip() for row in sample_of(self.rows)]
+        return ["".join(row[column : column + 1]).strip() for row in sample_rows(self.rows)]
+
+    def padded_rows(self) -> Iterator[Row]:
+        """Yield the rows that aren't blank, each with exactly one cell for each column."""
+        width = len(self.header)
+        for line, row in self.rows():
+            if isinstance(row, list) and (len(row) != width or not row[0].strip()):
+                if "".join(row).strip()[:3] in ("", "```"):  # blank, or a pasted Markdown fence
+                    continue
+                if "".join(row[width:]).strip():
+                    reason = f"the row has {len(row)} cells, but there are {width} columns"
+                    row = SkippedRow(reason, invalid=True)
+                else:
+                    row = row[:width] + [""] * (width - len(row))
+            yield line, row
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     source: Source
     encoding: str
+    declared: bool = False  # by the user or a byte-order mark, which overrules a format's own
 
     @contextmanager
     def open(self, errors: str = "surrogateescape") -> Iterator[TextIO]:
-        """Bytes that don't decode are kept as surrogates, so that their line can be named."""
+        """Bytes that don't decode are kept as surrogates, so that their line can be reported."""
         with self.source.open() as file:
             try:
                 yield io.TextIOWrapper(file, self.encoding, errors)
             except UnicodeError:
-                raise Unrecognised(
-                    f"{self.source.name} is not whole {self.encoding} text."
-                ) from None
+                message = f"{self.source.name} is not whole {self.encoding} text."
+                raise UnknownFormat(message) from None
 
-    def head(self, size: int = HEAD) -> str:
+    def head(self) -> str:
         with self.open("replace") as file:
-            return file.read(size)
+            return file.read(HEAD_CHARACTERS)
 
-    def verify(self) -> None:
-        """Refuse another encoding. Names have too few accents to tell code pages apart."""
+    def check_encoding(self) -> None:
+        """Raise StreamrecError at the first line that shows the encoding to be wrong."""
+        wrong, expected, example = UNDECODED, "UTF-8", "cp1252 for Excel's CSV in western languages"
+        if self.encoding == "latin-1":
+            wrong, expected, example = MISREAD_UTF8, "Latin-1", "utf-8"
         with self.open() as file:
             for line, content in enumerate(file, 1):
-                if not content.isascii() and (found := UNDECODED.search(content)):
+                if not content.isascii() and (found := wrong.search(content)):
                     near = content[max(found.start() - 20, 0) : found.end() + 20].strip()
                     raise StreamrecError(
-                        f"{self.source.name}, line {line}: {UNDECODED.sub('?', near)!r} is not "
-                        "UTF-8. Save the file as UTF-8, or name its encoding, as in "
-                        "--encoding cp1252 for Excel's CSV in western languages."
+                        f"{self.source.name}, line {line}: {wrong.sub('?', near)!r} is not "
+                        f"{expected}. Save the file as {expected}, or name its encoding, as in "
+                        f"--encoding {example}."
                     )
 
 
-def sample_of(rows: Rows) -> list[list[str]]:
-    return [row for _, row in islice(rows(), SAMPLE) if isinstance(row, list)]
+def sample_rows(rows: Rows) -> list[list[str]]:
+    return [row for _, row in islice(rows(), SAMPLE_ROWS) if isinstance(row, list)]
 
 
-def too_wide(row: list[str], width: int) -> Aside:
-    return Aside(f"the row has {len(row)} cells, but there are {width} columns", bad=True)
-
-
-def delimited(text: Text) -> Rows:
+def read_delimited(text: TextFile) -> Rows:
     """Return the rows of CSV, whatever its delimiter."""
-    from clevercsv import Detector
+    from clevercsv import Detector  # slow to import
 
     lines = text.head().replace("\0", "").split("\n")[:60]
     sample = "\n".join(lines[:-1] or lines)
     dialect = Detector().detect(sample, delimiters=list(",;\t|"))
     if dialect and dialect.delimiter == "\t" and not dialect.quotechar and '"' in sample:
-        return partial(unquoted, text, "\t")  # as databases write it
-    return partial(_csv_rows, text, (dialect and dialect.delimiter) or ",")
+        return partial(read_unquoted, text, "\t")  # as databases write it
+    return partial(_read_csv, text, (dialect and dialect.delimiter) or ",")
 
 
-def unquoted(text: Text, separator: str) -> Iterator[tuple[int, list[str]]]:
+def read_unquoted(text: TextFile, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield the rows of a format in which a quotation mark is just a character."""
     with text.open() as file:
         for line, content in enumerate(file, 1):
             yield line, content.rstrip("\n").split(separator)
 
 
-def _csv_rows(text: Text, delimiter: str) -> Iterator[Row]:
-    taken: list[str] = []  # the lines of the row being read
+def _read_csv(text: TextFile, delimiter: str) -> Iterator[Row]:
+    """An unclosed quotation mark swallows the lines after it, so those are parsed again."""
+    current: list[str] = []  # the lines of the row being parsed
+    parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
 
-    def noted(lines: Iterator[str]) -> Iterator[str]:
+    def recorded(lines: Iterator[str]) -> Iterator[str]:
         for content in lines:
-            taken.append(content)
+            current.append(content)
             yield content
 
     with text.open() as file:
-        line, again = 1, iter(list[str]())
+        line, swallowed = 1, iter(list[str]())
         while True:
-            lines = noted(chain(again, file))
             try:
-                for cells in csv.reader(
-                    lines, delimiter=delimiter, skipinitialspace=True, strict=True
-                ):
-                    if len(taken) > 1 and {t.count(delimiter) for t in taken} == {len(cells) - 1}:
+                for row in parse(recorded(chain(swallowed, file))):
+                    if len(current) > 1 and {c.count(delimiter) for c in current} == {len(row) - 1}:
                         raise csv.Error("it joins whole rows")
-                    yield line, cells
-                    line += len(taken)
-                    taken.clear()
+                    yield line, row
+                    line += len(current)
+                    current.clear()
                 return
             except csv.Error as error:
-                yield line, Aside(f"a quotation mark is out of place ({error})", bad=True)
-                # An open quotation mark swallows the rows after it, which may be good.
-                line, again = line + 1, iter([*taken[1:], *again])
-                taken.clear()
+                yield line, SkippedRow(f"a quotation mark is out of place ({error})", invalid=True)
+                line, swallowed = line + 1, iter([*current[1:], *swallowed])
+                current.clear()
 
 
-def sheets(source: Source) -> Iterator[tuple[str, Rows]]:
-    """Yield the name and rows of each sheet of a workbook."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def read_workbook(source: Source) -> dict[str, Rows]:
+    """Return the rows of each sheet, under the name by which it is reported."""
 
     def rows(name: str) -> Iterator[Row]:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
@@ -147,14 +157,12 @@ def sheets(source: Source) -> Iterator[tuple[str, Rows]]:
         with source.open() as file:
             workbook = CalamineWorkbook.from_filelike(file)
     except CalamineError as error:
-        raise Unrecognised(f"{source.name} can't be read as a workbook: {error}") from None
-    for name in workbook.sheet_names:
-        yield f"{source.name}, sheet {name}", partial(rows, name)
+        raise UnknownFormat(f"{source.name} can't be read as a workbook: {error}") from None
+    return {f"{source.name}, sheet {name}": partial(rows, name) for name in workbook.sheet_names}
 
 
-def parquet(source: Source) -> Table:
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetFile
+def read_parquet(source: Source) -> Table:
+    from pyarrow.parquet import ParquetFile  # slow to import
 
     @contextmanager
     def opened() -> Iterator[Any]:
@@ -168,7 +176,7 @@ def parquet(source: Source) -> Table:
         if pa.types.is_duration(column.type):
             column = column.cast(pa.duration("us"), safe=False)
         elif not pa.types.is_float64(column.type):
-            with suppress(pa.ArrowException):  # lists and raw bytes are no text
+            with suppress(pa.ArrowException):  # lists and raw bytes can't be cast to text
                 return list(column.cast(pa.string()).fill_null("").to_pylist())
         return list(map(as_cell, column.to_pylist()))
 
@@ -178,25 +186,24 @@ def parquet(source: Source) -> Table:
     def rows() -> Iterator[Row]:
         with opened() as file:
             tables = (flat(pa.table(batch)) for batch in file.iter_batches())
-            each = (zip(*map(cells, table.columns), strict=True) for table in tables)
-            yield from enumerate(map(list, chain.from_iterable(each)), 1)
+            batches = (zip(*map(cells, table.columns), strict=True) for table in tables)
+            yield from enumerate(map(list, chain.from_iterable(batches)), 1)
 
     with opened() as file:
-        header = flat(file.schema_arrow.empty_table()).column_names
-    return Table(source.name, "a table", header, rows)
+        return Table(
+            source.name, "a table", flat(file.schema_arrow.empty_table()).column_names, rows
+        )
 
 
 def as_cell(value: Any) -> str:
     """Return a typed value as a person would write it in a text file."""
     match value:
-        case str():
-            return value
         case None:
             return ""
         case float():
             return "" if value != value else repr(value).removesuffix(".0")
         case list():
-            return LIST.join(as_cell(item) for item in value if not isinstance(item, list))
+            return LIST_SEPARATOR.join(as_cell(v) for v in value if not isinstance(v, list))
         case dict():
             return name if isinstance(name := value.get("name"), str) else ""
         case bytes():

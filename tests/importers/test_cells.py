@@ -25,7 +25,7 @@ def test_a_whole_number_is_one_id_with_or_without_a_point():
 def test_ids_that_a_spreadsheet_rounded_or_a_database_left_null_are_rejected(write):
     result = imported(write("user,track\n1.23457E+17,a\n\\N,b\n1E5,c\n"))
     assert [play.user for play in result.events] == ["1E5"]
-    assert "lost its last digits" in result.reports[0] and "is empty" in result.reports[1]
+    assert "lost its last digits" in result.errors[0] and "is empty" in result.errors[1]
 
 
 @pytest.mark.parametrize(

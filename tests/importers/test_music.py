@@ -31,10 +31,8 @@ def record(path, seconds=3, video=False, **tags):
 @pytest.fixture
 def music(tmp_path):
     folder = tmp_path / "music"
-    record(
-        folder / "a.mp3", title="LOW TIDE", artist="Marrow Executor", genre="Folk; Pop", date="2019"
-    )
-    record(folder / "b.flac", title="Low Tide", artist="Marrow Executor")
+    record(folder / "a.mp3", title="LOW TIDE", artist="Marrow Lane", genre="Folk; Pop", date="2019")
+    record(folder / "b.flac", title="Low Tide", artist="Marrow Lane")
     record(folder / "one/01.wav")
     record(folder / "two/01.wav")
     record(folder / "film.mp4", video=True)
@@ -53,10 +51,10 @@ def test_a_folder_is_enrolled_with_its_tags_and_its_bytes(music):
     assert [track.title for track in untagged] == ["01", "01"]
     assert len({sound.track for sound in result.of("audio")}) == 3
     assert result.of("audio")[0].audio.data == (music / "a.mp3").read_bytes()
-    assert result.tally.summary("published") == (
+    assert result.report.summary("published") == (
         "6 read: 3 published, 2 left out (1 duplicates, 1 videos), 1 rejected"
     )
-    assert any("broken.mp3: " in line for line in result.said)
+    assert any("broken.mp3: " in line for line in result.output)
 
 
 def test_other_recordings_of_one_name_are_all_enrolled(tmp_path):
@@ -73,7 +71,7 @@ def test_a_truncated_copy_is_reported_and_does_not_hide_the_whole_one(tmp_path):
     (tmp_path / "a.flac").write_bytes(whole[: len(whole) // 2])
     result = imported(tmp_path)
     assert [sound.audio.data for sound in result.of("audio")] == [whole]
-    assert any("a.flac: the file is cut short" in line for line in result.said)
+    assert any("a.flac: the file is cut short" in line for line in result.output)
 
 
 def test_a_video_is_enrolled_if_named(music):
@@ -92,7 +90,7 @@ def test_a_relative_uri_is_read_from_beside_its_file_and_nowhere_else(music, wri
     lines = [json.dumps({"type": "audio", "track": "t", "audio": {"uri": uri}}) for uri in uris]
     result = imported(write("\n".join(lines), "music/sounds.jsonl"))
     assert [event.audio.data for event in result.events] == [(music / "one/01.wav").read_bytes()]
-    assert [report[:8] for report in result.reports] == ["2: `uri`", "3: `uri`", "4: `uri`"]
+    assert [report[:8] for report in result.errors] == ["2: `uri`", "3: `uri`", "4: `uri`"]
 
 
 def test_a_worker_with_no_audio_root_learns_a_folder(site, music):

@@ -6,30 +6,23 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from streamrec.cli.common.options import check_listener
 from streamrec.cli.common.output import plain
 from streamrec.errors import StreamrecError
-from streamrec.importers.options import Options
-from streamrec.importers.tally import Tally
+from streamrec.importers.options import ImportOptions
+from streamrec.importers.report import ImportReport
 from streamrec.settings import Settings
 
 if TYPE_CHECKING:
-    from streamrec.importers.collection import Collection
+    from streamrec.importers.importer import Importer
 
-LOG_SECONDS = 15
-STAND_IN = "me"  # the listener of an export that goes no further than this process
-
-
-class DateOrder(StrEnum):
-    DAY = "day-first"
-    MONTH = "month-first"
-
+LOG_SECONDS = 15  # between lines of progress, where there is no terminal for a bar
+DEFAULT_USER = "me"  # an export's listener in `replay` and `evaluate`, which publish nothing
 
 Files = Annotated[
     list[Path],
@@ -47,20 +40,21 @@ Map = Annotated[
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="Of times that name none. [default: UTC]")
 ]
+DateOrder = Literal["day-first", "month-first"]
 Dates = Annotated[DateOrder | None, Option(help="How to read 03/04/2024.")]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of tables not in Unicode, such as cp1252.")
 ]
 
 
-def options_of(
+def parse_options(
     user: str | None,
     columns: list[str] | None,
     timezone: str | None,
     dates: DateOrder | None,
     encoding: str | None,
-    stand_in: str | None = None,
-) -> Options:
+    default_user: str | None = None,
+) -> ImportOptions:
     from zoneinfo import ZoneInfo
 
     if user is not None:
@@ -74,14 +68,14 @@ def options_of(
         "".encode(encoding or "utf-8")  # refuses codecs that are not for text, such as hex
     except LookupError:
         raise StreamrecError(f"--encoding {encoding} is not a name like cp1252.") from None
-    day_first = None if dates is None else dates is DateOrder.DAY
-    return Options(user, stand_in, _chosen(columns or []), zone, day_first, encoding)
+    day_first = None if dates is None else dates == "day-first"
+    return ImportOptions(user, default_user, _parse_map(columns or []), zone, day_first, encoding)
 
 
-def _chosen(pairs: list[str]) -> dict[str, str]:
+def _parse_map(pairs: list[str]) -> dict[str, str]:
     from streamrec.importers.columns import FIELDS
 
-    chosen = {}
+    columns = {}
     for pair in pairs:
         field, equals, column = (part.strip() for part in pair.partition("="))
         field = field.lower()
@@ -90,8 +84,8 @@ def _chosen(pairs: list[str]) -> dict[str, str]:
                 f"write --map {pair} as FIELD=COLUMN. The fields are {', '.join(FIELDS)} "
                 "and context.KEY."
             )
-        chosen[field] = column
-    return chosen
+        columns[field] = column
+    return columns
 
 
 def say(text: str) -> None:
@@ -128,13 +122,13 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
 
 
 @contextmanager
-def gathered(files: list[Path], options: Options, settings: Settings) -> Iterator[Collection]:
-    from streamrec.importers.collection import Collection
+def read_files(files: list[Path], options: ImportOptions, settings: Settings) -> Iterator[Importer]:
+    from streamrec.importers.importer import Importer
 
-    # Rows are many small lists with no cycles. Collecting as often as usual takes half the time.
+    # Rows are many small lists with no cycles. At its usual rate the GC would take half the time.
     gc.set_threshold(200_000, 20, 20)
-    with Collection(options, settings, Tally(say)) as collection:
+    with Importer(options, settings, ImportReport(say)) as importer:
         with progress("Reading") as advance:
-            collection.gather(files, advance)
-        gc.collect()  # the readers' caches, which would keep the rows alive to the end
-        yield collection
+            importer.read(files, advance)
+        gc.collect()  # frees the table readers, whose caches are reference cycles
+        yield importer

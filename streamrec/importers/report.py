@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-Place = tuple[str, int]  # a file's name, and a line of it or 0
+type Location = tuple[str, int]  # a file's name, and a line number or 0
 
 
-class Aside(NamedTuple):
-    """Stands for a row that gives no event. Only a `bad` one is reported with its line."""
+class SkippedRow(NamedTuple):
+    """A row that gives no event. An invalid one is reported with its line; others are counted."""
 
     reason: str
-    bad: bool = False
+    invalid: bool = False
 
 
-class Tally:
+class ImportReport:
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say = say
         self.read = self.rejected = 0
@@ -24,16 +24,16 @@ class Tally:
     def kept(self) -> int:
         return self.read - self.rejected - self.left_out.total()
 
-    def reject(self, place: Place, reason: str) -> None:
-        name, line = place
+    def reject(self, location: Location, reason: str) -> None:
+        name, line = location
         self.rejected += 1
         self.say(f"{name}, line {line}: {reason}" if line else f"{name}: {reason}")
 
-    def set_aside(self, place: Place, aside: Aside) -> None:
-        if aside.bad:
-            self.reject(place, aside.reason)
+    def skip(self, location: Location, row: SkippedRow) -> None:
+        if row.invalid:
+            self.reject(location, row.reason)
         else:
-            self.left_out[aside.reason] += 1
+            self.left_out[row.reason] += 1
 
     def summary(self, verb: str) -> str:
         reasons = ", ".join(f"{n:,} {why}" for why, n in self.left_out.most_common() if n)

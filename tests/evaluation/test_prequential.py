@@ -11,8 +11,8 @@ from streamrec import Recommender
 from streamrec.engine.engine import Engine
 from streamrec.errors import StreamrecError
 from streamrec.evaluation.baselines import AGAIN, FOLLOWED, POPULAR, Baselines
-from streamrec.evaluation.examining import Examination
-from streamrec.evaluation.log import Log
+from streamrec.evaluation.event_log import EventLog
+from streamrec.evaluation.prequential import Evaluator
 from streamrec.evaluation.results import list_scores
 from streamrec.evaluation.tables import notes
 from streamrec.host.discovery import LoadedPlugins
@@ -48,18 +48,19 @@ class Failing(Recommender):
         raise KeyError("oops")
 
 
-def plays(spelt):
-    return [Play(user, track, time=1e9 + 60 * n) for n, (user, track) in enumerate(spelt.split())]
+def plays(pairs):
+    return [Play(user, track, time=1e9 + 60 * n) for n, (user, track) in enumerate(pairs.split())]
 
 
-def log_of(*files):
-    return Log(files, SCALE, io.BytesIO())
+def log_of(*files, holdout=None):
+    return EventLog(files, SCALE, io.BytesIO(), holdout)
 
 
-def results_of(events, kind=Latest, names=()):
+def results_of(events, kind=Latest, names=(), holdout=None):
     engine = Engine(loaded=LoadedPlugins({kind.name: kind}))
-    examination = Examination(engine, log_of(events), list(names), count=1, most=99, share=1)
-    return examination.run([], lambda events: None)
+    log = log_of(events, holdout=holdout)
+    evaluator = Evaluator(engine, log, list(names), count=1, limit=99, share=1)
+    return evaluator.run([], lambda events: None)
 
 
 def test_the_measures():
@@ -80,9 +81,9 @@ def test_a_recommender_is_asked_before_it_learns_and_knows_all_that_came_before(
 
 def test_each_baseline():
     log = log_of(plays("bx by bx by cx cy cy cy ax az aw aw aw ax a?"))
-    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=False)
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, exclude_heard=False)
     assert lists == {POPULAR: ["x", "y"], AGAIN: ["w", "x"], FOLLOWED: ["z", "y"]}
-    lists = Baselines(log, 3).lists(len(log) - 1, 2, bar_heard=True)
+    lists = Baselines(log, 3).lists(len(log) - 1, 2, exclude_heard=True)
     assert list(lists.values()) == [["y"]] * 3
 
 
@@ -101,6 +102,29 @@ def test_skips_are_no_targets_and_the_catalogue_counts_in_coverage():
     assert (results.tracks, results.baselines[POPULAR].discoveries.questions) == (3, 2)
 
 
+def test_last_events_are_asked_about_after_all_others_and_never_learned():
+    results = results_of(plays("a1 a9 b2 b9 c9 c3"), holdout="last")
+    # Only c's 9 is learned, so it is the latest track for a and b, and 3 is never listed.
+    scores = results.recommenders["latest"].discoveries
+    assert (scores.questions, scores.hit_rate, results.holdout) == (3, 0.6667, "last")
+    # All counts are 1, so the first unheard track wins. Counting a's 9 would make it a hit for b.
+    assert results.baselines[POPULAR].discoveries.hit_rate == 0.3333
+
+
+def test_cold_tracks_are_never_learned_and_are_the_only_candidates():
+    events = [
+        *map(Track, "0123456789"),
+        *plays(" ".join(u + t for u in "ab" for t in "0123456789")),
+    ]
+    log = log_of(events, holdout="cold")
+    (cold,) = {log.track_ids[track] for track in log.tracks[log.held_out]}
+    assert cold not in {event.track for event in log.events(0, log.size) if event.type == "play"}
+    results = results_of(events, holdout="cold")
+    scores = results.recommenders["blend"]
+    assert (scores.next, scores.discoveries.questions, scores.discoveries.hit_rate) == (None, 2, 1)
+    assert results.baselines[FOLLOWED].discoveries.hit_rate == 0
+
+
 def test_a_failing_plugin_is_named():
     assert "replies of failing were faulty" in " ".join(notes(results_of(plays("a1 a2"), Failing)))
 
@@ -112,14 +136,14 @@ def test_there_must_be_something_to_score():
         results_of(plays("a1"), names=["typo"])
 
 
-def test_files_are_merged_by_time_without_resent_plays():
+def test_files_are_merged_by_time_without_duplicate_plays():
     first, second, third = plays("a1 a2 a3")
     undated = Play("a", "4")
     log = log_of([third, first, undated], [second, first])
-    assert (log.events(0, log.size), log.resent) == ([first, undated, second, third], 1)
+    assert (log.events(0, log.size), log.duplicates) == ([first, undated, second, third], 1)
 
 
-def test_a_play_is_known_again_by_its_listeners_id_but_not_without_one():
+def test_undated_plays_are_duplicates_only_if_they_share_a_listener_and_an_id():
     named = [Play(user, track, id="p") for user, track in ("a1", "a2", "b1")]
     log = log_of([*named, Play("a", "3"), Play("a", "3")])
     assert [event.user + event.track for event in log.events(0, 9)] == ["a1", "b1", "a3", "a3"]
@@ -134,4 +158,4 @@ def test_events_come_back_from_the_spool_as_they_were():
     ]
     log = log_of(events)
     assert log.events(0, 3) == events
-    assert log.listen(0).time.utcoffset() == time.utcoffset()
+    assert log.interaction(0).time.utcoffset() == time.utcoffset()
