@@ -109,7 +109,7 @@ def test_erase_gives_no_receipt_without_a_worker_and_a_stop_leaves_no_trace(site
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_rare_snapshots_are_hastened_by_an_erasure_in_an_object_store_too(tmp_path, monkeypatch):
+def test_an_erasure_brings_the_next_snapshot_forward_in_an_object_store_too(tmp_path, monkeypatch):
     monkeypatch.setattr(manager, "ERASURE_SECONDS", 0.05)
     bucket, lean = fsspec.filesystem("memory"), tuple(LEAN["disable"].split(","))
 
@@ -124,11 +124,11 @@ def test_rare_snapshots_are_hastened_by_an_erasure_in_an_object_store_too(tmp_pa
         return [NAME.encode() in bucket.cat(path) for path in bucket.find(tmp_path.name)]
 
     async def live():
-        kept.learner.engine.apply([Play(NAME, "t", time=1), Play("other", "t", time=1)], 2)
+        kept.subject.engine.apply([Play(NAME, "t", time=1), Play("other", "t", time=1)], 2)
         await kept.close(is_leader=True)
         assert shared() == [True]
-        tasks = asyncio.gather(kept.keep(), kept.share(lambda: True))
-        kept.learner.engine.apply([User(NAME, erase=True, time=2)], 2)
+        tasks = asyncio.gather(kept.write_periodically(), kept.upload_periodically(lambda: True))
+        kept.subject.engine.apply([User(NAME, erase=True, time=2)], 2)
         await asyncio.to_thread(until, lambda: shared() == [False, False])
         await asyncio.to_thread(until, lambda: not holding(tmp_path / "first"))
         tasks.cancel()
@@ -137,4 +137,4 @@ def test_rare_snapshots_are_hastened_by_an_erasure_in_an_object_store_too(tmp_pa
     kept = opened("first")
     asyncio.run(live())
     (second := opened("second")).restore(LogRange({}, {}, {}))
-    assert second.learner.engine.stats()["listeners"] == 1
+    assert second.subject.engine.stats()["listeners"] == 1
