@@ -17,7 +17,8 @@ from packaging.version import Version
 
 
 @contextmanager
-def _as_connection_error() -> Iterator[None]:
+def as_connection_error() -> Iterator[None]:
+    """uvloop raises a plain RuntimeError at a write to a connection that has just dropped."""
     try:
         yield
     except RuntimeError as error:
@@ -35,12 +36,12 @@ class _Connection(AIOKafkaConnection):  # type: ignore[misc]
 
 class _Client(AIOKafkaClient):  # type: ignore[misc]
     async def bootstrap(self) -> None:
-        with _as_connection_error():
+        with as_connection_error():
             await super().bootstrap()
 
     async def _get_conn(self, *arguments: Any, **options: Any) -> Any:
         try:
-            with _as_connection_error():
+            with as_connection_error():
                 connection = await super()._get_conn(*arguments, **options)
         except KafkaConnectionError:
             return None
@@ -50,11 +51,8 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
 
 
 def with_retriable_writes[T](client: T) -> T:
-    """Make a consumer, producer or admin client retry a write to a connection that just dropped.
-
-    uvloop raises RuntimeError there, which would end the client's background task for good.
-    """
-    inner: Any = client
+    """Make a consumer, producer or admin client retry a write to a dropped connection."""
+    inner: Any = client  # unchanged, its background task would end for good at such a write
     (inner.client if isinstance(client, AIOKafkaProducer) else inner._client).__class__ = _Client
     return client
 
@@ -112,7 +110,7 @@ def faust_app(
 
 
 def batch_channel(app: Any) -> Any:
-    """Return a channel that holds one batch, apart from the flow control that would empty it."""
+    """Return a channel that holds one batch, outside Faust's flow control, which empties it."""
     import faust
     from mode.utils.queues import FlowControlEvent, ThrowableQueue
 

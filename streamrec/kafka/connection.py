@@ -5,7 +5,7 @@ import logging
 import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streamrec.errors import StreamrecError
-from streamrec.kafka.compat import with_retriable_writes
+from streamrec.kafka.compat import as_connection_error, with_retriable_writes
 from streamrec.settings import Settings
 
 RETRY_SECONDS = 0.25
@@ -124,16 +124,13 @@ async def _connect(admin: AIOKafkaAdminClient, settings: Settings) -> StreamrecE
     try:
         await admin.start()
     except OUTAGES:
-        # aiokafka says "Unable to bootstrap" whatever the cause. One connection shows it.
+        # aiokafka says "Unable to bootstrap" whatever the cause. A bare connection shows it.
         host, port, _ = collect_hosts(client_options(settings)["bootstrap_servers"])[0]
         try:
-            connection = await create_conn(
-                host, port, request_timeout_ms=3000, **_security(settings)
-            )
-            try:
-                await connection.send(MetadataRequest([]))
-            finally:
-                connection.close()
+            with as_connection_error():
+                options = _security(settings) | {"request_timeout_ms": 3000}
+                with closing(await create_conn(host, port, **options)) as connection:
+                    await connection.send(MetadataRequest([]))
             await admin.start()
         except OUTAGES as error:
             return _diagnosis(error, settings.broker)

@@ -11,11 +11,13 @@ from aiokafka import client as aiokafka_client
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.metadata import MetadataRequest
 
+from streamrec.errors import StreamrecError
 from streamrec.kafka import compat
 from streamrec.kafka.connection import admin_client, client_options
 from streamrec.kafka.topic_ids import describe_topics
 from streamrec.kafka.topics import ensure_topics
 from streamrec.settings import Settings
+from streamrec.system import free_port
 from streamrec.worker.app import App
 
 
@@ -49,6 +51,20 @@ def test_a_connection_that_drops_while_it_opens_can_be_retried(broker, monkeypat
             assert await admin._client.ready(1, group="another")
 
     uvloop.run(connect())
+
+
+def test_a_connection_that_drops_while_a_failure_is_diagnosed_is_an_outage(monkeypatch):
+    async def dropped(*_, **__):
+        raise RuntimeError("unable to perform operation on <TCPTransport closed=True>")
+
+    async def connect():
+        async with admin_client(Settings(broker=f"127.0.0.1:{free_port()}")):
+            pass
+
+    monkeypatch.setattr(aiokafka_client, "create_conn", dropped)
+    monkeypatch.setattr("streamrec.kafka.connection.create_conn", dropped)
+    with pytest.raises(StreamrecError, match="closed the connection"):
+        uvloop.run(connect())
 
 
 UNTOUCHED = """
