@@ -75,7 +75,7 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, frozen=
 
     @property
     def uses_tls(self) -> bool:
-        """A password travels in the clear only if `tls` is turned off in so many words."""
+        """A password travels in the clear only if `tls` is explicitly turned off."""
         implied = self.tls_ca_file or self.tls_cert_file or self.sasl_mechanism
         return bool(implied) if self.tls is None else self.tls
 
@@ -128,7 +128,7 @@ def load_settings(**options: Any) -> Settings:
                 [*filter(None, map(str.strip, text.split(",")))] if name in LISTS else text
             )
     values |= {name: value for name, value in options.items() if value is not None}
-    values = {name: _as_meant(name, value) for name, value in values.items()}
+    values = {name: _normalised(name, value) for name, value in values.items()}
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:
@@ -137,10 +137,10 @@ def load_settings(**options: Any) -> Settings:
         ) from None
 
 
-def _as_meant(name: str, value: Any) -> Any:
+def _normalised(name: str, value: Any) -> Any:
     """No shell expands a `~` in a file, and people write `INFO` as often as `info`."""
     if isinstance(value, list):
-        return [_as_meant(name, part) for part in value]
+        return [_normalised(name, part) for part in value]
     if isinstance(value, str) and name in PATHS:
         return os.path.expanduser(value)  # noqa: PTH111  # Path would drop a slash from a URL
     return KEYWORDS[name](value) if isinstance(value, str) and name in KEYWORDS else value

@@ -14,13 +14,15 @@ ARRAY = 1  # the MessagePack extension code
 
 
 def encode(tree: Any, arrays: list[Array] | None = None) -> bytes:
-    """Given a list, arrays are added to it and only numbered in the result, which saves a copy."""
+    """Given `arrays`, each array is appended to it uncopied, and only its index is encoded."""
 
     def extension(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
-            raise TypeError(f"a {type(value).__name__} is no plain value or array of such values")
+            raise TypeError(
+                f"a {type(value).__name__} can't be stored: use arrays and plain values"
+            )
         fields: list[Any] = [dtype_to_descr(value.dtype), value.shape]
         if arrays is None:
             fields.append(value.tobytes())

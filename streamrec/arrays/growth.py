@@ -27,7 +27,7 @@ def with_room(shape: tuple[int, ...], dtype: Any) -> Array:
 
 def _zeros(size: int) -> Array:
     if size >= LARGE and sys.platform == "linux":
-        with suppress(OSError):  # address space may be rationed
+        with suppress(OSError):  # address space may be limited
             memory = mmap.mmap(-1, size + RESERVED, mmap.MAP_PRIVATE | mmap.MAP_NORESERVE)
             with suppress(OSError):  # and a kernel may have no huge pages
                 memory.madvise(mmap.MADV_HUGEPAGE)

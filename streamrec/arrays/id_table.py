@@ -13,7 +13,7 @@ from streamrec.arrays import Array
 from streamrec.arrays.growth import with_room
 from streamrec.arrays.kernels import kernel, prefetch
 
-# A digest fills a slot, and its last four bytes then make way for the index plus one.
+# A 128-bit digest has this layout. In the table, `number` holds the index plus one instead.
 SLOT = np.dtype([("high", "u8"), ("low", "u4"), ("number", "i4")])
 
 

@@ -16,8 +16,8 @@ _KEY, _END = range(2)
 _READ, _KEPT, _PACKED = range(3)
 _MAIN = main_thread().ident  # a worker's engine runs there, though another thread restores it
 
-# The pace is the items compacted for each one allocated. Gaps take about 1.3 / pace of the lists.
-# It rises by one for every PACE_BYTES: a small array saves time, and a large one memory.
+# The pace is how many items are compacted for each one allocated; gaps add about 1.3 / pace to
+# the size. It rises by one per PACE_BYTES, so small arrays favour speed and large ones memory.
 MIN_PACE, MAX_PACE, PACE_BYTES = 3, 8, 200 << 20
 
 
@@ -50,7 +50,7 @@ class Ragged(Saved):
     def __getitem__(self, key: int) -> Array:
         """Return a view of one list, good until the next write. An unknown key's is empty.
 
-        A plugin's thread can't know when the engine's will next write, so it gets a copy.
+        A plugin's thread gets a copy, since the engine's thread may write at any moment.
         """
         if not 0 <= key < len(self.spans):
             return self.data[:0]
@@ -100,7 +100,7 @@ class Ragged(Saved):
         self.data[_extend(self.spans, np.repeat(keys, lengths))] = values
 
     def gather(self, keys: Array) -> tuple[Array, Array]:
-        """Return the lists of `keys` joined up, and for each item its key's place in `keys`."""
+        """Return the lists of `keys` joined up, and for each item its key's position in `keys`."""
         raw, owners = _gather(self.spans, self._as_bytes(self.data), keys)
         return raw.view(self.data.dtype), owners
 
@@ -145,7 +145,7 @@ def _plan(spans: Array, keys: Array, extra: Array, spare: float) -> tuple[int, i
 
 @kernel
 def _relocate(span: Array, raw: Array, to: int) -> None:
-    """Move a list, and wipe its old place: or erased listeners would linger in the gaps."""
+    """Move a list, and zero its old block, so that no gap keeps an erased listener's data."""
     start, length = span[START], span[LENGTH]
     copy_bytes(raw[start : start + length], raw[to : to + length])
     left = raw[start if to > start else max(start, to + length) : start + length].ravel()
@@ -168,9 +168,9 @@ def _move(spans: Array, raw: Array, keys: Array, end: int, blocks: Array) -> Non
 
 
 @kernel
-def _compact(spans: Array, raw: Array, blocks: Array, compaction: Array, places: int) -> None:
-    """Advance the compaction by this many items of blocks that are in use."""
-    while places > 0 and compaction[_READ] < len(blocks):
+def _compact(spans: Array, raw: Array, blocks: Array, compaction: Array, budget: int) -> None:
+    """Advance the compaction until it has covered `budget` items of live blocks."""
+    while budget > 0 and compaction[_READ] < len(blocks):
         prefetch(spans, blocks[min(compaction[_READ] + 8, len(blocks) - 1), _KEY])
         key, end = blocks[compaction[_READ], _KEY], blocks[compaction[_READ], _END]
         span = spans[key]
@@ -179,12 +179,10 @@ def _compact(spans: Array, raw: Array, blocks: Array, compaction: Array, places:
             if span[START] > compaction[_PACKED]:
                 _relocate(span, raw, compaction[_PACKED])
             compaction[_PACKED] += span[CAPACITY]
-            blocks[compaction[_KEPT], _KEY], blocks[compaction[_KEPT], _END] = (
-                key,
-                compaction[_PACKED],
-            )
+            blocks[compaction[_KEPT], _KEY] = key
+            blocks[compaction[_KEPT], _END] = compaction[_PACKED]
             compaction[_KEPT] += 1
-            places -= span[CAPACITY]
+            budget -= span[CAPACITY]
 
 
 @kernel

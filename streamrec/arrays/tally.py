@@ -69,11 +69,11 @@ def keys_of(tally: Array) -> Array:
 
 @kernel
 def top(values: Array, count: int) -> Array:
-    """Return the places of the `count` highest values, best first, the earlier of equals first.
+    """Return the positions of the `count` highest values, best first, the earlier of equals first.
 
     NaN and minus infinity are never chosen.
     """
-    places, kept = _quickselect(values, np.int64(count))  # or each constant is compiled anew
+    places, kept = _quickselect(values, np.int64(count))  # the cast: one compilation for all
     order = np.empty(min(len(kept), count), np.int64)
     ties = np.zeros(len(kept), np.int64)  # how many of each rank have come so far
     for i, value in enumerate(kept):  # counting vectorises, where a sort would mispredict
@@ -89,24 +89,24 @@ def top(values: Array, count: int) -> Array:
 
 @kernel
 def _quickselect(values: Array, count: np.int64) -> tuple[Array, Array]:
-    """Return the places and values of the best `count` and a few more, in their first order."""
+    """Return the positions and values of the best `count` and a few more, in input order."""
     places, kept, size = np.empty(len(values) + 1, np.int64), np.empty(len(values) + 1), 0
     for i in range(len(values)):
         value = values[i]
         places[np.uint64(size)], kept[np.uint64(size)] = i, value
         size += value > -np.inf
-    ceiling, at = np.inf, 0  # too few values reach the ceiling
+    ceiling, at = np.inf, 0  # a pivot at or above the ceiling would keep too few
     while size > count + count // 4 + 8:
         at = (at * 31 + 7919) % size
         for _ in range(size):
             if kept[at] < ceiling:
                 break
             at = at + 1 if at + 1 < size else 0
-        pivot, above, level = kept[at], 0, 0
+        pivot, above, equal = kept[at], 0, 0
         for j in range(size):
             above += kept[j] > pivot
-            level += kept[j] == pivot
-        if above + level < count:
+            equal += kept[j] == pivot
+        if above + equal < count:
             ceiling = pivot
             continue
         old, size, ties = size, 0, count - above

@@ -23,7 +23,7 @@ _plugins: list[tuple[type[Recommender], Config]] = []
 
 def initialise(settings: Settings, niceness: int) -> None:
     """Set up a new pool process."""
-    # These may be sent to the whole process group, and a death here is blamed on the upload.
+    # These may be sent to the whole process group, and exiting would reject the upload.
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()

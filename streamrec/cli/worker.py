@@ -22,7 +22,7 @@ def worker(
     allow_gaps: AllowGaps = None,
     log_format: LogFormat = None,
 ) -> None:
-    """Run one worker against a broker. Start more for more."""
+    """Run one worker against a broker. Start several to share the requests."""
     settings = load_settings(
         broker=broker,
         data_dir=data_dir,

@@ -84,7 +84,7 @@ class AsyncClient:
         self._checked, self._no_workers = -CHECK_SECONDS, False
 
     async def __aenter__(self) -> Self:
-        async with admin_client(self.settings):  # so that a wrong address is named at once
+        async with admin_client(self.settings):  # so that a wrong address fails at once
             return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -159,8 +159,8 @@ class AsyncClient:
             async with reading(self.settings, self._reply_topic, from_start) as records:
                 yield records
         except KafkaError as error:
-            step = "Check the broker and this client's rights."
-            raise StreamrecError(f"{self._reply_topic} can't be read ({error}). {step}") from None
+            advice = "Check the broker and this client's rights."
+            raise StreamrecError(f"{self._reply_topic} can't be read ({error}). {advice}") from None
 
     async def _open_inbox(self) -> Inbox:
         async with self._opening:

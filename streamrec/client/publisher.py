@@ -14,7 +14,7 @@ from aiokafka.errors import KafkaError, KafkaTimeoutError, MessageSizeTooLargeEr
 from streamrec.errors import StreamrecError
 from streamrec.kafka import compat
 from streamrec.kafka.connection import admin_client, client_options
-from streamrec.kafka.topics import TOPICS, ensure_topics
+from streamrec.kafka.topics import MAX_EVENT_BYTES, TOPICS, ensure_topics
 from streamrec.messages import events
 from streamrec.messages.decoding import BadMessage, Decoder
 from streamrec.messages.events import Audio, Event, Track
@@ -24,9 +24,8 @@ from streamrec.settings import Settings
 EncodedEvent = tuple[str, bytes, bytes]  # the topic without its prefix, the key and the value
 
 BATCH_BYTES = 256 << 10
-KAFKA_LIMIT = 1 << 20  # on topics that don't raise it
 FRAMING = 100  # bytes of a record's and its batch's headers, which count against a limit
-MAX_SHARED_BATCH = 100  # records: up to here, they share batches with those of other callers
+MAX_SHARED_BATCH = 100  # a send of up to this many records shares batches with other callers
 MAX_IN_FLIGHT = 10_000  # records
 ACK_SECONDS, STOP_SECONDS = 30.0, 2.0
 LISTENS, LISTENER_UPDATES = ("plays", "ratings"), ("contexts", "users")
@@ -72,12 +71,12 @@ def records_of(messages: Iterable[Event | Mapping[str, Any]]) -> list[EncodedEve
 def check_size(record: EncodedEvent, settings: Settings) -> None:
     topic, key, value = record
     large = TOPICS[topic].large
-    limit = settings.max_record_bytes if large else KAFKA_LIMIT
+    limit = settings.max_record_bytes if large else MAX_EVENT_BYTES
     if (size := len(key) + len(value) + FRAMING) > limit:
-        step = "Send a shorter or more compressed file, or raise `max_audio_mb`."
+        advice = "Send a shorter or more compressed file, or raise `max_audio_mb`."
         raise TooLarge(
             f"the record for {key.decode()!r} is {size:,} bytes as JSON, and `{topic}` takes "
-            f"{limit:,}. {step if large else 'Leave some of it out.'}"
+            f"{limit:,}. {advice if large else 'Leave some of it out.'}"
         )
 
 
@@ -105,16 +104,12 @@ class Publisher:
             with suppress(TimeoutError):  # with the broker away, it would wait for ever
                 await asyncio.wait_for(producer.stop(), STOP_SECONDS)
             await producer.client.close()
-            with suppress(TimeoutError):  # or its retries would go on, and connect again
+            with suppress(TimeoutError):  # otherwise its retries would reconnect
                 await asyncio.wait_for(compat.stop_retrying(producer), STOP_SECONDS)
 
     async def _send(self, producer: Any, topic: str, records: list[EncodedEvent]) -> None:
         count = len(await producer.partitions_for(topic))
-        batches, sent, is_small = (
-            defaultdict[int, Any](producer.create_batch),
-            [],
-            len(records) <= MAX_SHARED_BATCH,
-        )
+        batches, sent = defaultdict[int, Any](producer.create_batch), []
 
         async def flush(partition: int) -> None:
             if partition in batches:
@@ -125,10 +120,10 @@ class Publisher:
             partition = crc32(key) % count  # as librdkafka chooses
             if len(value) > BATCH_BYTES:
                 await flush(partition)
-                # Several in one produce request would pass the broker's limit on those.
+                # Several in one produce request would exceed the broker's request size.
                 async with self._large_send:
                     await _acknowledged([await producer.send(topic, value, key, partition)])
-            elif is_small:
+            elif len(records) <= MAX_SHARED_BATCH:
                 sent.append(await producer.send(topic, value, key, partition))
             else:
                 while batches[partition].append(timestamp=None, key=key, value=value) is None:
@@ -147,8 +142,8 @@ class Publisher:
             if producer is self._producer:
                 await self.close()
             if isinstance(error, MessageSizeTooLargeError):
-                step = "Raise the topic's max.message.bytes, or send less."
-                raise TooLarge(f"a record is larger than {topic} takes. {step}") from None
+                advice = "Raise the topic's max.message.bytes, or send less."
+                raise TooLarge(f"a record is larger than {topic} takes. {advice}") from None
             raise StreamrecError(
                 f"Kafka at {self.settings.broker} did not confirm a write to {topic} "
                 f"({type(error).__name__}). Check the broker, then send it again."
@@ -187,7 +182,7 @@ async def _acknowledged(sent: list[asyncio.Future[Any]]) -> None:
 
 
 def _in_order(records: Iterable[EncodedEvent]) -> Iterator[tuple[str, list[EncodedEvent]]]:
-    """Yield runs of one topic each, few and long.
+    """Group the records into runs of one topic each, as long as their order allows.
 
     Kafka keeps no order between topics, yet a context or an erasure must take effect between the
     listener's plays around it. So those go before plays, and after earlier ones of that listener.

@@ -20,7 +20,7 @@ from streamrec.messages.requests import Request
 from streamrec.messages.values import epoch_seconds, utc_offset
 from streamrec.plugin.query import Query
 from streamrec.plugin.scores import Explain, Scores
-from streamrec.ranking.blend import Blend
+from streamrec.ranking.blend import Blend, BlendOptions
 from streamrec.state.contexts import context_at, moment_of, zone_offset
 from streamrec.state.history import FIRST_RATING, RATING
 from streamrec.state.listener_details import Details
@@ -28,6 +28,7 @@ from streamrec.state.state import State
 
 Clip = Mapping[str, bytes]  # what each recommender found in it
 
+BLEND_OPTIONS = frozenset(BlendOptions.__struct_fields__)
 _NO_DETAILS = Details()
 
 
@@ -46,7 +47,7 @@ class Answerer:
             return self._reply(query, self._list(query, rules))
 
     def searches(self, request: Request, now: float, clip: Clip) -> dict[str, Callable[[], Any]]:
-        """Only inline recommenders' searches: the others have threads of their own."""
+        """Return inline recommenders' clip searches. The others search on their own threads."""
         with self._query(request, now, clip)[0] as query:
             return {
                 runner.name: search
@@ -60,7 +61,7 @@ class Answerer:
         listener = -1 if request.user is None else self.state.listeners.ids.find(request.user)
         details = self.state.listeners.details.get(listener, _NO_DETAILS)
         if request.time is None:
-            # The listener's latest change holds now, even if their clock runs a little ahead.
+            # The latest context update applies, even if the listener's clock runs ahead.
             time, context_time = now, max(now, details.last_change())
         else:
             time = context_time = epoch_seconds(request.time)
@@ -141,10 +142,10 @@ class Answerer:
         return next((runner.name for runner in self.host.implementing("identify")), None)
 
     def _resolve_recommender(self, request: Request) -> Request:
-        """Refuse an unknown recommender. With a clip, options other than `blend`'s own are meant
-        for the one that identifies clips."""
+        """Refuse an unknown recommender. A `blend` request with a clip, and with options that
+        aren't `blend`'s, goes to the recommender that identifies clips."""
         name = request.recommender
-        if name == BLEND and request.clip and request.options.keys() - {"boost"}:
+        if name == BLEND and request.clip and request.options.keys() - BLEND_OPTIONS:
             if identifier := self._identifier():
                 return replace(request, recommender=identifier)
             raise RequestError("unknown_recommender", "no enabled recommender identifies clips")

@@ -20,7 +20,7 @@ _TYPES: dict[type, int] = {Play: PLAYED, Rating: RATED}
 
 
 class Refusal(NamedTuple):
-    """An event that was not applied: its place in the batch, and the cause."""
+    """An event that was not applied: its position in the batch, and the cause."""
 
     place: int
     reason: str

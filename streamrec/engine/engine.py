@@ -67,7 +67,7 @@ class Engine(Saved):
     ) -> Reply:
         """Return the reply to a request, given its clip's analysis if it has one.
 
-        It changes nothing, and never raises. It does any of the `searches` not in `searched`.
+        It changes nothing, and never raises. `searched` holds any results of `searches`.
         """
         try:
             reply = self.answerer.answer(request, self._now(received), clip, searched)
@@ -86,7 +86,7 @@ class Engine(Saved):
         self, request: Request, received: float, clip: Clip
     ) -> dict[str, Callable[[], Any]]:
         """Return the slow work on a request's clip, by recommender. Any thread may do it."""
-        with suppress(Exception):  # `answer` meets the same fault, and reports it
+        with suppress(Exception):  # `answer` hits the same fault, and reports it
             return self.answerer.searches(request, self._now(received), clip)
         return {}
 

@@ -71,7 +71,7 @@ class Ingest(Saved):
         self.state.contexts.note_owners(rows["situation"], listeners)
         self._grow()
         start = 0
-        # The ranker is asked about an event just before the event is applied.
+        # The ranker trains on a sampled event before it is applied, so it can't see the answer.
         for sample in self.trainer.choose_samples(rows["kind"]):
             self._record(listeners[start:sample], rows[start:sample], listens.dated[start:sample])
             self.trainer.train_on(int(listeners[sample]), rows[sample])

@@ -48,7 +48,7 @@ class Rules:
         self._tests = self._filter_tests(request.filter) if request.filter else []
         if device and len(formats := self.catalogue.formats):
             fitting = [fits(device, *_encoding(label)) for label in formats.ids.names]
-            self._tests.append(partial(_has_or_lacks_all, formats, np.flatnonzero(fitting)))
+            self._tests.append(partial(_has_any_or_unlabelled, formats, np.flatnonzero(fitting)))
         self.scope = self._scope()
 
     def mask(self, tracks: Array, values: Array) -> Array:
@@ -94,7 +94,9 @@ class Rules:
                 tests.append(partial(_has_none, labels, labels.find(outside)))
         if wanted.country:
             countries = catalogue.countries
-            tests.append(partial(_has_or_lacks_all, countries, countries.find([wanted.country])))
+            tests.append(
+                partial(_has_any_or_unlabelled, countries, countries.find([wanted.country]))
+            )
         if (shortest := wanted.min_duration_ms) is not None:
             tests.append(lambda tracks: catalogue.duration_ms[tracks] >= shortest)
         if (longest := wanted.max_duration_ms) is not None:
@@ -132,7 +134,7 @@ def _has_none(labels: Labels, unwanted: Array, tracks: Array) -> Array:
     return ~labels.has_any(tracks, unwanted)
 
 
-def _has_or_lacks_all(labels: Labels, wanted: Array, tracks: Array) -> Array:
+def _has_any_or_unlabelled(labels: Labels, wanted: Array, tracks: Array) -> Array:
     """A track that lists no countries plays everywhere, and likewise with formats."""
     unlisted: Array = labels.of_track.lengths[tracks] == 0
     return unlisted | labels.has_any(tracks, wanted)

@@ -1,4 +1,4 @@
-"""The counts of all that has been applied, and the ids of recent events outside any history."""
+"""Totals of applied events, and recent ids of those events that belong to no listener."""
 
 from collections.abc import Mapping
 

@@ -10,7 +10,7 @@ from typing import Any
 class Executor:
     """Runs each call at once, on the caller's thread."""
 
-    backlog = 0  # the weight of the work that waits
+    backlog = 0  # the total weight of the queued work
     overdue = False
 
     def submit(self, work: Callable[[], object], weight: int = 1) -> None:

@@ -24,7 +24,7 @@ from streamrec.plugin.scores import Scores
 from streamrec.settings import Settings
 from streamrec.state.state import State
 
-MAX_WAIT_SHARE = 0.2  # of the time, waiting for plugins' threads to give training samples
+MAX_WAIT_SHARE = 0.2  # of wall time, that training may spend waiting for plugins' threads
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +51,11 @@ class TrackGroup(msgspec.Struct):
 class Host(Saved):
     """Calls each recommender on its own, and contains its faults."""
 
-    def __init__(self, found: LoadedPlugins, state: State, settings: Settings, live: bool) -> None:
-        self.state, self.live, self.broken = state, live, found.broken
+    def __init__(self, loaded: LoadedPlugins, state: State, settings: Settings, live: bool) -> None:
+        self.state, self.live, self.broken = state, live, loaded.broken
         self.runners = {
             name: PluginRunner(kind, state, settings, live)
-            for name, kind in found.recommenders.items()
+            for name, kind in loaded.recommenders.items()
         }
         self._sizes = 0, 0
         self._waited = self._busy_until = 0.0
@@ -63,7 +63,7 @@ class Host(Saved):
             raise StreamrecError(
                 f"[config.{min(unknown)}] names no plugin; see `streamrec plugins`."
             )
-        for name, cause in found.broken.items():
+        for name, cause in loaded.broken.items():
             log.warning("plugin %s was not loaded: %s", name, cause)
 
     def implementing(self, method: str) -> list[PluginRunner]:
@@ -100,7 +100,7 @@ class Host(Saved):
         return self._busy_until <= now
 
     def advance(self) -> bool:
-        """Do some pending work, or all of it when not live. Return whether more may wait."""
+        """Do some pending work, or all of it when not live. Return whether more may remain."""
         while (worked := sum(r.advance() for r in self.runners.values())) and not self.live:
             pass
         return worked > 0
@@ -114,11 +114,9 @@ class Host(Saved):
         return Scores.none() if scores is None else scores
 
     def signals(self, name: str, query: Query, tracks: Array) -> Array:
-        """Return the recommender's own measures of the tracks, or zeros."""
-        shape, measure = (
-            (len(self.runners[name].kind.signals), len(tracks)),
-            query.ask(name).signals,
-        )
+        """Return the recommender's signals of the tracks, or zeros if it gives none."""
+        shape = len(self.runners[name].kind.signals), len(tracks)
+        measure = query.ask(name).signals
         rows = measure and self._ask(name, query, lambda: validated_signals(measure(tracks), shape))
         return np.zeros(shape, np.float32) if rows is None else rows
 

@@ -152,7 +152,7 @@ class PluginRunner:
             self.executor.call(lambda: None, IDLE_WAIT_SECONDS)
 
     def save(self) -> dict[str, Any] | None:
-        """Return the state, if it has caught up. Without any, a restart rebuilds it."""
+        """Return the state if the plugin has caught up. On None, a restart rebuilds it."""
         if self.status != "ready" or self.executor.backlog or self._holds_erased_listener:
             return None
         try:
@@ -180,7 +180,7 @@ class PluginRunner:
             for event in batch.events(self.state, users):
                 try:
                     recommender.learn_one(event)
-                except Exception as error:  # a rebuild would only meet the same event again
+                except Exception as error:  # a rebuild would only hit the same event again
                     self._count_error(error)
 
     def _start_refit(self, compute: Callable[[], Any], install: Callable[[Any], None]) -> bool:
@@ -218,7 +218,7 @@ def config_of(kind: type[Recommender], settings: Settings) -> Config:
 
 
 def _fingerprint(kind: type[Recommender], config: Config) -> str:
-    """Pickled state belongs to the code that made it; arrays belong to a `version`."""
+    """Saved state is loaded only if this matches: version, config and, for a pickle, source."""
     source = b""
     if not kind.saved:
         with suppress(OSError, TypeError):

@@ -23,15 +23,15 @@ def acls(prefix: str) -> list[Acl]:
         return [prefix + name for name in names]
 
     own = named(*TOPICS)
-    replies, nest = named(RECOMMENDATIONS), named(f"{REQUESTS}.reply")
+    replies, nestjs = named(RECOMMENDATIONS), named(f"{REQUESTS}.reply")
     inputs = named(*events.TOPICS.values(), REQUESTS)
     return [
         Acl("worker", "topic", "literal", own, ["Read", "Write", "DescribeConfigs"]),
         Acl("worker", "topic", "prefixed", replies, ["Write"]),
-        Acl("worker", "topic", "literal", nest, ["Write"]),
+        Acl("worker", "topic", "literal", nestjs, ["Write"]),
         Acl("worker", "group", "literal", named(REQUESTS, AUDIO, REJECTED), ["Read"]),
         Acl("application", "topic", "literal", inputs, ["Write"]),
         Acl("application", "topic", "prefixed", replies, ["Read"]),
-        Acl("application", "topic", "literal", nest + named(REJECTED), ["Read"]),
+        Acl("application", "topic", "literal", nestjs + named(REJECTED), ["Read"]),
         Acl("application", "group", "literal", named(REQUESTS), ["Describe"]),
     ]

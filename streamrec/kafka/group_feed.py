@@ -27,7 +27,7 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
         self.topic, self.batch, self.max_in_flight = settings.prefix + topic, batch, max_in_flight
         self.owned: set[Partition] = set()
         self.joined = False
-        self.is_leader = False  # it was last assigned partition 0
+        self.is_leader = False  # whether its latest assignment included partition 0
         self._in_flight: defaultdict[Partition, set[int]] = defaultdict(set)
         self._next: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
@@ -41,7 +41,7 @@ class GroupFeed(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=SESSION_MS,
             heartbeat_interval_ms=SESSION_MS // 12,
             rebalance_timeout_ms=30_000,
-            metadata_max_age_ms=3000,  # or a recreated topic would go unread
+            metadata_max_age_ms=3000,  # otherwise a recreated topic would go unread
         )
 
     async def run(self, deliver: Callable[[list[Record]], Awaitable[None]]) -> None:

@@ -79,13 +79,13 @@ class Batch:
 
     @cached_property
     def steps(self) -> Array:
-        """The places of the steps: plays that weren't skipped, and first ratings that stand in."""
+        """Positions of the steps: plays not skipped, and first ratings of unplayed tracks."""
         kinds = self.rows["kind"]
         return np.flatnonzero((kinds == PLAY) | ((kinds == FIRST_RATING) & np.isnan(self.previous)))
 
     @cached_property
     def ratings(self) -> Array:
-        """The places of the ratings, withdrawals included."""
+        """Positions of the ratings, withdrawals included."""
         kinds = self.rows["kind"]
         return np.flatnonzero((kinds != PLAY) & (kinds != SKIP))
 

@@ -22,7 +22,7 @@ STILL_POPULAR = 0.2  # the score of one play, six half-lives on
 
 
 class TrackRules(Protocol):
-    """The request's rules, so that a recommender wastes no place on a track that they exclude."""
+    """The request's rules, so that a recommender offers no track that they exclude."""
 
     scope: Array | None
 
@@ -112,7 +112,7 @@ class Query:
         return "you rated it well" if profile.liking[at] > 0.5 else "you have heard it before"
 
     def popular_reason(self, track: int) -> str:
-        """Return what a track's place among the popular ones rests on."""
+        """Return the reason to show for a track that is offered for its popularity."""
         score = self.state.popularity.scores(np.array([track], np.int32))[0]
         if score <= 0:
             return "waiting to be discovered"
@@ -140,7 +140,7 @@ class Query:
         return Scores(*self.rules.best(*columns, count))
 
     def popular(self, count: int) -> Scores:
-        """Return the most played of the charted tracks or, if the rules narrow it, of theirs."""
+        """Return the most played tracks that the request's rules admit."""
         popularity, scope = self.state.popularity, self.rules.scope
         tracks, levels = (
             popularity.leaders() if scope is None else (scope, popularity.levels(scope))

@@ -23,7 +23,7 @@ _SET_BY_HOST = ("state", "config", "_refit")
 
 
 class _Unpickler(pickle.Unpickler):
-    """A pickle names each class by its module, and snapshots outlive the toolkit's layout."""
+    """Finds the toolkit's classes under the module names that older snapshots have for them."""
 
     MOVED = {
         f"streamrec.state.{name}": f"streamrec.arrays.{name}"
@@ -62,7 +62,7 @@ class Recommender(Saved):
         """Make the empty model."""
 
     def grow(self) -> None:
-        """Make room in arrays: there are new tracks or listeners, and it may be asked of them."""
+        """Make room in arrays: there are new tracks or listeners, which queries may name."""
 
     def learn(self, batch: Batch) -> None:
         """Learn from a batch of columns. This is the fast way."""

@@ -18,8 +18,8 @@ from streamrec.plugin.scores import Explain, Scores
 from streamrec.ranking import familiarity
 from streamrec.ranking.ranker import Layers, Ranker
 
-RANK_PRIOR = 1.0  # the weight of a place in a recommender's list, before any learning
-HALF_RANK = 8  # the place that counts half as much as the first
+RANK_PRIOR = 1.0  # the weight of a track's rank in a recommender's list, before any learning
+HALF_RANK = 8  # the rank that counts half as much as the first
 
 
 class BlendOptions(Config):
@@ -27,7 +27,7 @@ class BlendOptions(Config):
 
 
 class Candidates(NamedTuple):
-    """The pooled tracks, and a column of signals for each. The first rows are the ranks."""
+    """The pooled tracks, and a column of signals for each. The first rows are reciprocal ranks."""
 
     tracks: Array
     signals: Array
@@ -81,9 +81,9 @@ class Blend(Saved):
         return Scores(tracks[order], probabilities[order]), explain
 
     def influence(self, groups: Array, present: Array) -> dict[str, float]:
-        """Return each recommender's share in scoring each group's first track above the rest.
+        """Return each recommender's share in ranking the played track of each group first.
 
-        `groups` is (group, place, signal), and `present` marks the places that hold a track.
+        `groups` is (group, slot, signal), and `present` marks the slots that hold a track.
         """
         layers, contributions = self.ranker.serving, np.zeros(len(self.names) + 1)
         for group, kept in zip(groups, present, strict=True):

@@ -59,7 +59,7 @@ class Ranker(Saved):
     def learn(self, signals: Array, offsets: Array) -> None:
         """Take one step on groups of tracks, in each of which the first was the one played.
 
-        `signals` has a row per track. `offsets` (group, place) are added to the scores.
+        `signals` has a row per track. `offsets` (group, slot) are added to the scores.
         """
         steps = self.optimizer.n_iterations
         self.centre += (signals[::7].mean(axis=0) - self.centre) / min(steps + 1, 2000)
@@ -103,10 +103,8 @@ class Ranker(Saved):
     def load(self, state: dict[str, Any]) -> None:
         """Take the saved weights. If the plugins have changed, those of the remaining signals."""
         if state["names"] == self.names:
-            self.weights, self.average, self.centre = (
-                state[n] for n in ("weights", "average", "centre")
-            )
-            adam = self.optimizer
+            self.weights, self.average = state["weights"], state["average"]
+            self.centre, adam = state["centre"], self.optimizer
             adam.m, adam.v, adam.n_iterations = state["m"], state["v"], state["steps"]
         else:
             old, new = Layers.of(state["average"]), Layers.of(self.weights)

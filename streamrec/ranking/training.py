@@ -22,7 +22,7 @@ from streamrec.state.state import State
 # A sample costs as much as a request, so the interval between them grows as the ranker learns.
 MIN_INTERVAL, MAX_INTERVAL = 6, 6000  # events per sample
 FIRST_DOUBLING = 200_000  # events after which the interval has doubled
-RATING_GROWTH = 0.08  # of the usual growth: ratings are rarer and more deliberate
+RATING_GROWTH = 0.08  # after a rating, the interval grows by only this share: ratings are rarer
 
 BUFFER_SIZE = 4000  # examples in the replay buffer
 HARD_NEGATIVES, RANDOM_NEGATIVES = 23, 8  # the best-scored wrong tracks, and a draw of the rest
@@ -77,7 +77,7 @@ class Trainer(Saved):
         request = Request("sample", self.state.listeners.ids.names[listener], heard="allow")
         context = context_at(moment) | self.state.contexts.given(situation)
         heard = bool((history["track"] == track).any())
-        # Every other sample is asked as `heard: exclude` asks, to train for first plays too.
+        # Every other sample excludes heard tracks, so that the ranker learns discovery too.
         self.only_unheard = only_unheard = not self.only_unheard
         if heard and (only_unheard or kind != PLAY):
             return
@@ -94,7 +94,7 @@ class Trainer(Saved):
             self._add_example(signals, scores, int(found[0]))
 
     def weights(self) -> dict[str, float]:
-        """Return each recommender's share in how `blend` told the latest samples' tracks apart."""
+        """Return each recommender's share in `blend`'s ranking of the latest examples."""
         latest = np.arange(max(self.examples - 50, 0), self.examples) % BUFFER_SIZE
         return self.blend.influence(self.signals[latest], np.isfinite(self.offsets[latest]))
 

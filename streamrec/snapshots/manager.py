@@ -16,7 +16,7 @@ from streamrec.settings import Settings
 from streamrec.snapshots.format import DamagedSnapshot
 from streamrec.snapshots.store import COMPLETE, KEPT, PARTIAL, LocalStore, SharedStore, Store
 
-ERASURE_SECONDS = 600  # two such rounds replace both kept snapshots, well within the hour promised
+ERASURE_SECONDS = 600  # after an erasure, two such periods replace both kept snapshots
 LAST_UPLOAD_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -63,9 +63,9 @@ class Snapshots:
         return time.monotonic() - self._saved_at
 
     def restore(self, log_range: LogRange) -> None:
-        """Load the snapshot from which this log goes on: the worker's own, or else a shared one.
+        """Load a snapshot that the log continues: the worker's own, or else a shared one.
 
-        If neither will do, it loads what it has, and the feed names the gap. It blocks.
+        If neither will do, it loads the last one found, and the feed reports the gap. It blocks.
         """
         found, failures = None, []
         for store in filter(None, (self.local, self.shared)):
@@ -123,7 +123,7 @@ class Snapshots:
         async with self._writing:
             if not subject.is_consistent:
                 return False
-            offsets, erasures = subject.offsets(), self.subject.erasures_if_saved()
+            offsets, erasures = subject.offsets(), subject.erasures_if_saved()
             try:
                 if offsets != self._saved_offsets or even_unchanged:
                     subject.settle()

@@ -68,7 +68,7 @@ class Store:
                 self.files.rm_file(self.path(name))
 
     def _next_stem(self) -> str:
-        """The time, unless another machine's clock, or this one's earlier, was ahead of it."""
+        """Return the time in ns as a name, raised if need be to sort after every existing one."""
         latest = max((int(name.split(".")[0]) for name in self.names()), default=0)
         return f"{max(time.time_ns(), latest + 1):020d}"
 
@@ -137,7 +137,7 @@ def _write_and_exit(path: Path, state: Callable[[], dict[str, Any]]) -> NoReturn
             signal.signal(stop, signal.SIG_IGN)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(WRITE_SECONDS)
-        os.closerange(3, 1 << 16)  # or a restarted worker would find its lock and port taken
+        os.closerange(3, 1 << 16)  # else a restarted worker would find its lock and port taken
         partial = path.with_suffix(PARTIAL)
         with partial.open("wb") as file:
             write_snapshot(file, state())

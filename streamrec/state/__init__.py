@@ -1,1 +1,1 @@
-"""What the engine knows: listeners, the catalogue, popularity, and how they are saved."""
+"""What the engine knows: listeners, the catalogue, popularity, contexts and analyses."""

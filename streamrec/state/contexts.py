@@ -46,7 +46,7 @@ class Contexts(Saved):
         self.situations = Ragged(np.int32)
         self.situations.grow(1)
         self.timed = np.zeros((1, 2), np.bool_)  # whether each gives its own daytime, and weekday
-        self.owners = np.full(1, SHARED, np.int32)  # each one's only listener, plus one
+        self.owners = np.full(1, SHARED, np.int32)  # each one's sole listener + 1, or SHARED
         self._by_json: dict[bytes, int] = {}  # quicker to make and to hash than tuples
         self.ignored = 0  # context values left out at a limit
         self._index()

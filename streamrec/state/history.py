@@ -7,7 +7,7 @@ from streamrec.arrays.kernels import kernel, prefetch
 from streamrec.arrays.ragged import CAPACITY, LENGTH, START
 
 # What a row records. A FIRST_RATING is one of a track that had not been played before it, so it
-# stands in for a play. A CLEARED row keeps an older rating that arrives late from standing.
+# stands in for a play. A CLEARED row is a tombstone for older ratings that arrive late.
 PLAY, FIRST_RATING, SKIP, RATING, CLEARED = range(5)
 LAST_STEP = FIRST_RATING  # kinds up to this one are steps in the listener's sequence
 
@@ -27,12 +27,12 @@ FULL_LIKING, SKIP_LIKING = 1000, -500
 # What became of an event.
 FRESH, DUPLICATE, SUPERSEDED = range(3)
 
-# Whole counts for each listener, and the number of plays still held.
+# Lifetime counts for each listener, and the number of plays still held.
 PLAYS, SKIPS, RATINGS, HELD = range(4)
 
 WINDOW = 16  # steps that a batch gives from before each event
 LATE_WINDOW = 4  # and from after it, when it arrives late
-TIES = 500  # rows of one second that are searched for a track
+MAX_TIES = 500  # rows that `place_of` searches, since many may share a second
 SESSION_GAP = 1800.0  # seconds of silence that end a session
 
 
@@ -170,15 +170,15 @@ def _first_after(history: Array, time: float) -> int:
 
 @kernel
 def place_after(history: Array, second: float) -> int:
-    """Return the place of the first row that is later than a whole second."""
+    """Return the position of the first row that is later than a whole second."""
     return _first_after(history, np.nextafter(second + 1.0, 0.0))
 
 
 @kernel
 def place_of(history: Array, second: int, track: int) -> int:
-    """Return the place of the track's latest row in or shortly before that second, or -1."""
+    """Return the position of the track's latest row in or shortly before that second, or -1."""
     end = place_after(history, second)
-    for j in range(end - 1, max(end - TIES, 0) - 1, -1):
+    for j in range(end - 1, max(end - MAX_TIES, 0) - 1, -1):
         if history[j]["track"] == track:
             return j
     return -1
@@ -196,7 +196,7 @@ def _holds_play(history: Array, time: float, track: int) -> bool:
 
 @kernel
 def _find_rating(history: Array, time: float, track: int) -> tuple[int, bool]:
-    """Return the place of the track's rating or -1, and whether it was played by `time`."""
+    """Return the position of the track's rating or -1, and whether it was played by `time`."""
     standing, played = -1, False
     for j in range(len(history)):
         if history[j]["track"] == track:

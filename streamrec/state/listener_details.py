@@ -12,7 +12,7 @@ from streamrec.messages.values import Device
 
 CONTEXT_SECONDS = 4 * 3600
 KEPT_VALUES = 8  # per key, since a play arrives after the changes made while it lasted
-MAX_VALUES = 1000  # while the plays that they describe have yet to arrive
+MAX_VALUES = 1000  # per key, counting changes since the last play, whose plays may yet arrive
 KEPT_KEYS = 64
 
 _time = itemgetter(0)

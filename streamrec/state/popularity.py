@@ -65,7 +65,7 @@ class Popularity(Saved):
         return _levels(self.counts, tracks, -math.inf)
 
     def scores(self, tracks: Array) -> Array:
-        """Return counts as of the latest play. Below 1 they fall slowly, so age zeroes none."""
+        """Return counts as of the latest play. Below 1 they decay slowly, never to zero."""
         return _scores(self.counts, self.rates, self.total, tracks)
 
     def decayed(self, tracks: Array, time: float | None = None) -> Array:

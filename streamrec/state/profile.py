@@ -1,4 +1,4 @@
-"""A listener's decayed profile, worked out from their history when a question needs it."""
+"""A listener's decayed profile, worked out from their history when a request needs it."""
 
 import math
 from typing import NamedTuple

@@ -10,7 +10,7 @@ Findings = dict[str, Any]  # arrays and plain values
 
 
 class Sounds(Saved):
-    """Kept packed, so that a plugin can be rebuilt without the audio."""
+    """Analyses are kept encoded, so that a plugin can be rebuilt without the audio."""
 
     saved = ("uploads", "results", "seen")
 
@@ -23,8 +23,8 @@ class Sounds(Saved):
         return len(self.results)
 
     def findings(self, track: int, plugin: str) -> Findings | None:
-        packed = self.results.get(track, {}).get(plugin)
-        return None if packed is None else codec.decode(packed)
+        encoded = self.results.get(track, {}).get(plugin)
+        return None if encoded is None else codec.decode(encoded)
 
     def note(self, upload: tuple[int, int, int]) -> bool:
         """Remember an upload's place in the log, and return whether it was known."""

@@ -68,7 +68,7 @@ def restart_gives_the_same_answers(kind: RecommenderClass, **options: Any) -> No
 
 
 def learns(kind: RecommenderClass, **options: Any) -> None:
-    """It finds tracks of its own, others after another stream, and some when installed late."""
+    """It offers tracks, different ones for a different stream, and some after a rebuild."""
     sandbox = _trained(kind, options)
     found = _own_tracks(sandbox)
     _require(any(found), "it offered no track of its own after a whole stream")

@@ -12,7 +12,7 @@ from streamrec.plugin.sound import RATE
 from streamrec.state.state import DAY
 
 END = datetime(2024, 6, 1, tzinfo=UTC).timestamp()
-LISTENERS, PLAYS = 41, 1200  # a count of listeners that no model's own size is likely to share
+LISTENERS, PLAYS = 41, 1200  # an odd count, so that per-listener arrays are known by length
 SOUNDED_PER_ALBUM, SOUND_SECONDS = 1, 12
 
 

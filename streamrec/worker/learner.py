@@ -42,7 +42,7 @@ class Learner:
         return hash(times) if times else 0
 
     def erasures_if_saved(self) -> int | None:
-        """Return None while unpublished rejections, which may name anyone, would be saved too."""
+        """Return `erasures`, or None while unpublished rejections may name an erased listener."""
         return None if self.rejections.waiting else self.erasures()
 
     def settle(self) -> None:

@@ -74,5 +74,5 @@ async def _uploads(settings: Settings) -> AsyncGenerator[Record]:
                     for record in fetched.get(partition, ()):
                         yield record
     except KafkaError as error:
-        step = "Check the broker and this client's rights, then run it again."
-        raise StreamrecError(f"{topic} can't be read ({type(error).__name__}). {step}") from None
+        advice = "Check the broker and this client's rights, then run it again."
+        raise StreamrecError(f"{topic} can't be read ({type(error).__name__}). {advice}") from None

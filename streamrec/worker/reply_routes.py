@@ -18,7 +18,7 @@ CORRELATION, TOPIC, PARTITION = "kafka_correlationId", "kafka_replyTopic", "kafk
 FIELD_HEADERS = {CORRELATION: "id", TOPIC: "reply_to", PARTITION: "reply_partition"}
 ECHOED = (CORRELATION, "traceparent", "tracestate")
 MAX_ECHOED_BYTES = 32_768  # a request may be far larger than a reply topic takes
-NEST_DONE = "kafka_nest-is-disposed", b"\x01"
+NESTJS_DONE = "kafka_nest-is-disposed", b"\x01"
 FOUND_SECONDS, MISSING_SECONDS = 30.0, 0.5  # how long a topic counts as there, and as missing
 
 
@@ -51,7 +51,7 @@ class ReplyRouter:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.default = settings.prefix + RECOMMENDATIONS
-        self.nest = f"{settings.prefix}{REQUESTS}.reply"
+        self.nestjs = f"{settings.prefix}{REQUESTS}.reply"
         self._partitions: dict[str, int] = {}
         self._looked_up: set[tuple[str, int]] = set()  # what the latest listings were made for
         self._checked = -FOUND_SECONDS
@@ -66,7 +66,7 @@ class ReplyRouter:
         if topic is None and partition is None:
             return route
         route.topic, route.partition = topic or self.default, partition
-        if not route.topic.startswith(self.default) and route.topic != self.nest:
+        if not route.topic.startswith(self.default) and route.topic != self.nestjs:
             raise RequestError("invalid", f"`reply_to` must start with {self.default}")
         wanted, age = (route.topic, partition or 0), time.monotonic() - self._checked
         if self._partitions.get(route.topic, 0) > (partition or 0):
@@ -81,8 +81,8 @@ class ReplyRouter:
             raise RequestError("invalid", f"`reply_to`: there is no topic {route.topic}")
         if (partition or 0) >= count:
             raise RequestError("invalid", f"`reply_partition`: {route.topic} has only {count}")
-        if route.topic == self.nest:
-            route.headers.append(NEST_DONE)
+        if route.topic == self.nestjs:
+            route.headers.append(NESTJS_DONE)
         return route
 
     async def _refresh(self) -> None:

@@ -116,10 +116,8 @@ class Responder:
             sent = await self.app.send(topic, None, rejection_of(record, bad.reason, None))
             sent.add_done_callback(partial(self._on_sent, record, None))
             return
-        route, partition = (
-            self.router.default_route(record.headers),
-            fields.readable("reply_partition"),
-        )
+        route = self.router.default_route(record.headers)
+        partition = fields.readable("reply_partition")
         with suppress(RequestError, ValueError):
             wanted = fields.readable("reply_to"), abs(int(partition)) if partition else None
             route = await self.router.route(record.headers, *wanted)
@@ -156,7 +154,7 @@ class Responder:
             self.app.crash(error)
 
     async def _send_error_instead(self, record: Record, reply: Reply, error: BaseException) -> None:
-        """Replace a reply that Kafka refuses. Uncommitted, it would stop each worker in turn."""
+        """Replace a reply that Kafka refuses, or its request would crash each worker in turn."""
         log.debug("the reply to %r was not delivered: %r", reply.id, error)
         if isinstance(error, MessageSizeTooLargeError):
             failure = RequestError("too_large", "the reply is too large for Kafka; lower `count`")

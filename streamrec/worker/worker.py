@@ -29,7 +29,7 @@ from streamrec.worker.rejections import Rejections, rejection_of
 from streamrec.worker.responder import Responder
 from streamrec.worker.uploads import analyse_record
 
-# How long one batch may block the event loop: while requests wait behind it, and before any do.
+# How long one batch may block the event loop: while taking requests, and while catching up.
 BATCH_SECONDS, CATCH_UP_BATCH_SECONDS = 0.005, 0.03
 MIN_BATCH, MAX_BATCH = 20, 5000
 LOOP_YIELDS = 20  # after a slow batch: enough for a request to be read and answered
@@ -60,7 +60,7 @@ class Worker:
         self._to_responder = self.app.batch_agent("requests", self._respond)
         self._to_analyser = self.app.batch_agent("audio", self._analyse)
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._tasks: set[asyncio.Task[None]] = set()  # cancelled at the stop, unlike replies
+        self._tasks: set[asyncio.Task[None]] = set()  # cancelled on stop; pending replies are not
         self._connections = AsyncExitStack()
 
     @property
@@ -140,7 +140,7 @@ class Worker:
         if isinstance(delivery, Offsets):
             self.learner.move_to(delivery)
             return
-        # Not the clock: on a busy machine that would shrink batches, and so add to the work.
+        # CPU time: on a busy machine, wall time would shrink batches and so add to the work.
         started = time.thread_time()
         self.learner.apply(delivery)
         if delivery.runs and self.requests.joined:
@@ -200,5 +200,5 @@ class Worker:
 
 def _tune_garbage_collector() -> None:
     gc.collect()
-    gc.freeze()  # what is here now stays, so the collector needn't walk it again
+    gc.freeze()  # the restored state is long-lived, so the collector needn't scan it again
     gc.set_threshold(50_000, 20, 100)

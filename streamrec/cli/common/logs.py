@@ -32,7 +32,7 @@ class _Formatter(logging.Formatter):
         return json.dumps(entry | ({"trace": trace} if trace else {}))
 
 
-def _is_no_bad_http(record: logging.LogRecord) -> bool:
+def _is_not_malformed_http(record: logging.LogRecord) -> bool:
     error = record.exc_info and record.exc_info[1]
     return not type(error).__module__.startswith("aiohttp.")
 
@@ -43,6 +43,6 @@ def start_logging(settings: Settings | None = None) -> None:
     logging.basicConfig(level=logging.ERROR, handlers=[handler])
     logging.getLogger("streamrec").setLevel(settings.log_level.upper())
     # A caller's malformed HTTP gets its 400, and is no fault of the worker's.
-    logging.getLogger("aiohttp.server").addFilter(_is_no_bad_http)
+    logging.getLogger("aiohttp.server").addFilter(_is_not_malformed_http)
     for library in SILENCED:
         logging.getLogger(library).setLevel(logging.CRITICAL)

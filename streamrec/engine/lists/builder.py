@@ -61,7 +61,7 @@ class ListBuilder:
 
     def add(self, track: int, track_id: str, score: float, source: str, reason: str) -> None:
         score = float(f"{score:.6g}")
-        if self.items:  # filler has a scale of its own, and must not seem better than what leads
+        if self.items:  # a fallback scores on another scale, and scores must never rise down a list
             score = min(score, self.items[-1].score)
         description = self.query.catalogue[track]
         item = Item(track_id, score, source, reason, description.title, description.artist)

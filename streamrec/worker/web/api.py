@@ -56,7 +56,7 @@ async def events(request: web.Request) -> web.Response:
 async def recommend(request: web.Request) -> web.Response:
     worker, generated_id = request.app[WORKER], uuid.uuid4().hex
     try:
-        question = Decoder(Request).decode(await _body(request), {"id": generated_id})
+        parsed = Decoder(Request).decode(await _body(request), {"id": generated_id})
     except TooLarge as error:
         return _respond(RequestError("too_large", str(error)).reply(generated_id))
     except BadMessage as bad:
@@ -64,8 +64,8 @@ async def recommend(request: web.Request) -> web.Response:
         return _respond(failure.reply(bad.readable("id") or generated_id, bad.readable("user")))
     if not worker.ready:  # its answer would come from part of the log
         failure = RequestError("internal", "this worker is not ready; try again, or ask another")
-        return json_response(failure.reply(question.id, question.user), 503)
-    return _respond(await worker.responder.answer(question, time.time()))
+        return json_response(failure.reply(parsed.id, parsed.user), 503)
+    return _respond(await worker.responder.answer(parsed, time.time()))
 
 
 @routes.get("/openapi.json")
