@@ -21,8 +21,8 @@ from streamrec.engine.engine import Engine
 from streamrec.messages.events import Rating, Track, User
 from streamrec.messages.requests import Request
 from streamrec.settings import Settings
-from streamrec_plugins.cf.associations import Associations
-from streamrec_plugins.cf.factors import k_means
+from streamrec_plugins.cf.associations import AssociationRules
+from streamrec_plugins.cf.factors import cluster_points
 from streamrec_plugins.cf.matrix import NEUTRAL
 
 NOW, BATCH = 2e9, 2000
@@ -51,7 +51,7 @@ def table(path):
         yield from csv.DictReader(file)
 
 
-class Study:
+class Experiment:
     """An engine that has seen all but the last fifth of the ratings of 200 listeners."""
 
     def __init__(self, folder):
@@ -99,7 +99,7 @@ class Study:
         self.apply(waiting)
         model = self.cf.model
         model.install(model.prepare_refit(self.cf.config, 0)())
-        self.everyone = model.reader().listeners(np.arange(model.met), 1000)
+        self.everyone = model.reader().listeners(np.arange(model.seen), 1000)
         return {n: [np.mean(np.array(h) < k) for k in LENGTHS] for n, h in first_hits.items()}
 
     def errors(self, options):
@@ -115,16 +115,16 @@ class Study:
         return np.mean(errors), np.mean(precisions)
 
     def by_groups(self, count):
-        taste = self.cf.model.taste
-        taste.centres = k_means(taste.directions(self.everyone), count)[0]
+        svd = self.cf.model.svd
+        svd.centres = cluster_points(svd.directions(self.everyone), count)[0]
         return self.errors(COMBINED | {"neighbours": 18})
 
     def rule_quality(self):
         """Return the stated confidence of each listener's ten best rules that lead to unheard
         tracks, and the share of those tracks that they went on to like."""
         state, matrix = self.engine.state, self.everyone
-        groups = self.cf.model.taste.groups(matrix)
-        associations, stated, liked = Associations().fit(matrix, groups), [], []
+        groups = self.cf.model.svd.groups(matrix)
+        associations, stated, liked = AssociationRules().fit(matrix, groups), [], []
         for user, held in self.held.items():
             listener = state.listeners.ids.find(user)
             own = matrix.where(matrix.rows == listener)
@@ -165,18 +165,18 @@ def panels_of(results):
 
 
 def main(folder, experiment, plots=None):
-    study, path = Study(Path(folder)), plots and Path(plots, f"paper-{experiment}.png")
-    success_rates = study.success_rates()  # this also teaches the engine
+    run, path = Experiment(Path(folder)), plots and Path(plots, f"paper-{experiment}.png")
+    success_rates = run.success_rates()  # this also trains the engine
     if experiment == "success":
         report(path, "List length", LENGTHS, {"Success rate": success_rates})
     elif experiment == "neighbours":
         results = {
-            name: [study.errors(options | {"neighbours": count}) for count in NEIGHBOURS]
+            name: [run.errors(options | {"neighbours": count}) for count in NEIGHBOURS]
             for name, options in METHODS.items()
         }
         report(path, "Neighbours", NEIGHBOURS, panels_of(results))
     else:
-        grouped = [(study.by_groups(count), study.rule_quality()) for count in GROUPS]
+        grouped = [(run.by_groups(count), run.rule_quality()) for count in GROUPS]
         errors, rules = zip(*grouped, strict=True)
         report(path, "Groups", GROUPS, panels_of({"SVD + k-means": errors}))
         stated, liked = zip(*rules, strict=True)

@@ -19,7 +19,7 @@ from streamrec.messages.events import Play, Rating, Track
 from streamrec.messages.requests import Request
 from streamrec_plugins.cf.recommender import Collaborative
 
-EVENTS, LISTENERS, TRACKS, BATCH, ASKED = 2_000_000, 50_000, 100_000, 1000, 2000
+EVENTS, LISTENERS, TRACKS, BATCH, REQUESTS = 2_000_000, 50_000, 100_000, 1000, 2000
 START, NOW = 1.7e9, 2e9
 
 
@@ -67,18 +67,18 @@ def main():
     for batch in stream():
         engine.apply(batch, NOW)
     batches = times.pop("learn")[-3 * EVENTS // BATCH // 4 :]
-    for play in (Play(f"u{n}", f"t{n}", time=START + EVENTS) for n in range(ASKED)):
+    for play in (Play(f"u{n}", f"t{n}", time=START + EVENTS) for n in range(REQUESTS)):
         engine.apply([play], NOW)
-    for event in (batch * ASKED)[:ASKED]:
+    for event in (batch * REQUESTS)[:REQUESTS]:
         engine.answer(Request("r", event.user), NOW)
-    asking = np.median(np.add(times["recommend"], times["signals"]))
+    per_request = np.median(np.add(times["recommend"], times["signals"]))
     for event in batch:
         engine.answer(Request("r", event.user, count=1, ratings=True), NOW)
     held, of_listeners = size(cf.save()), cf.model.baseline.listeners.nbytes
     figures = {
         "us_per_event": np.mean(batches) / BATCH,
         "us_per_batch_of_one": np.median(times["learn"]),
-        "us_per_blend_request": asking,
+        "us_per_blend_request": per_request,
         "us_per_predicted_rating": np.median(times["predict_ratings"]),
         "ms_to_copy_for_a_refit": max(times["prepare_refit"]) / 1000,
         "bytes_per_track": (held - of_listeners) / TRACKS,

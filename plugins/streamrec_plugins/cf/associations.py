@@ -3,23 +3,24 @@
 import numpy as np
 
 from streamrec.toolkit import Array, Saved
-from streamrec_plugins.cf.matrix import NEUTRAL, Matrix
+from streamrec_plugins.cf.matrix import NEUTRAL, RatingMatrix
+from streamrec_plugins.common.indexing import index_of, indices_in, most_common
 
 RULE = np.dtype([("group", "i4"), ("given", "i4"), ("then", "i4"), ("confidence", "f4")])
-FREQUENT = 128  # tracks in a group
-MOST_RULES = 2000  # in a group
-LEAST_SUPPORT = 2  # listeners, and as a share of the group:
-LEAST_SHARE = 0.02
-LEAST_CONFIDENCE = 0.5
+FREQUENT_TRACKS = 128  # in a group
+MAX_RULES = 2000  # in a group
+MIN_SUPPORT = 2  # listeners
+MIN_SUPPORT_SHARE = 0.02  # of the group
+MIN_CONFIDENCE = 0.5
 
 
-class Associations(Saved):
+class AssociationRules(Saved):
     saved = ("rules",)
 
     def __init__(self) -> None:
         self.rules = np.zeros(0, RULE)
 
-    def fit(self, sample: Matrix, groups: Array) -> Associations:
+    def fit(self, sample: RatingMatrix, groups: Array) -> AssociationRules:
         """Mine the sample, whose row `i` is in group `groups[i]`."""
         liked = sample.stars > NEUTRAL
         rows, tracks = sample.rows[liked], sample.tracks[liked]
@@ -42,18 +43,15 @@ class Associations(Saved):
 def _mine(group: int, rows: Array, tracks: Array) -> Array:
     """Return the rules between the group's frequent tracks, the most confident first."""
     members, rows = np.unique(rows, return_inverse=True)
-    distinct, columns, counts = np.unique(tracks, return_inverse=True, return_counts=True)
-    frequent = np.argsort(-counts, kind="stable")[:FREQUENT]
-    places = np.full(len(distinct), len(frequent))  # the others share a spare column
-    places[frequent] = np.arange(len(frequent))
+    frequent, counts = most_common(tracks, FREQUENT_TRACKS)
     baskets = np.zeros((len(members), len(frequent) + 1), np.float32)
-    baskets[rows, places[columns]] = 1
+    baskets[rows, indices_in(index_of(frequent), tracks)] = 1  # the last column takes the rest
     support = baskets[:, :-1].T @ baskets[:, :-1]
     np.fill_diagonal(support, 0)
-    confidence = support / counts[frequent, None]
-    supported = support >= max(LEAST_SUPPORT, LEAST_SHARE * len(members))
-    given, then = np.nonzero(supported & (confidence >= LEAST_CONFIDENCE))
+    confidence = support / counts[:, None]
+    supported = support >= max(MIN_SUPPORT, MIN_SUPPORT_SHARE * len(members))
+    given, then = np.nonzero(supported & (confidence >= MIN_CONFIDENCE))
     rules = np.zeros(len(given), RULE)
     rules["group"], rules["confidence"] = group, confidence[given, then]
-    rules["given"], rules["then"] = distinct[frequent[given]], distinct[frequent[then]]
-    return rules[np.argsort(-rules["confidence"], kind="stable")[:MOST_RULES]]
+    rules["given"], rules["then"] = frequent[given], frequent[then]
+    return rules[np.argsort(-rules["confidence"], kind="stable")[:MAX_RULES]]

@@ -1,78 +1,72 @@
 """Lists by the paper's methods."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from streamrec.toolkit import Array, keys_of, top
-from streamrec_plugins.cf.matrix import NEUTRAL, Matrix, index_of
-from streamrec_plugins.cf.neighbourhoods import PEER_SPAN, Asker
+from streamrec_plugins.cf.matrix import NEUTRAL, RatingMatrix
+from streamrec_plugins.cf.neighbourhood import PEER_SPAN, Neighbourhood
 from streamrec_plugins.cf.similarity import similarities
+from streamrec_plugins.common.indexing import index_of
 
-SOURCES = 20  # the asker's favourites whose neighbours make an item-based list
+SEED_TRACKS = 20  # the listener's strongest opinions, whose neighbours make an item-based list
 SIMILAR_LISTENERS = 5  # in Algorithm 1
-STRANGERS = 2000  # the newest listeners, whose attributes are compared with the asker's
-LOOKALIKES = 50
+NEWEST_LISTENERS = 2000  # whose attributes are compared with the listener's
+BY_ATTRIBUTES = 50  # the most similar of those
+
+type Candidates = tuple[Array, Array, Callable[[int], str]]  # distinct tracks, scores and reasons
 
 
-class Listed(NamedTuple):
-    """Distinct tracks, their scores, and why each is here."""
-
-    tracks: Array
-    values: Array
-    reason: Callable[[int], str]
-
-
-def by_listeners(asker: Asker) -> Listed:
-    """Each neighbour votes for their tracks, by their likeness and their opinion."""
-    neighbours, likeness = asker.nearest_listeners()
-    tracks, votes = _votes(asker, neighbours.matrix, likeness)
-    return Listed(tracks, votes, lambda _: "liked by listeners with your taste")
+def user_knn(active: Neighbourhood) -> Candidates:
+    """Each neighbour votes for their tracks, by their similarity and their opinion."""
+    neighbours, similarity = active.nearest_listeners()
+    tracks, votes = _votes(active, neighbours.matrix, similarity)
+    return tracks, votes, lambda _: "liked by listeners with your taste"
 
 
-def by_tracks(asker: Asker) -> Listed:
-    """Each of the asker's strongest opinions votes for or against the neighbours of its track."""
-    own = asker.own.matrix
+def item_knn(active: Neighbourhood) -> Candidates:
+    """Each of the listener's strongest opinions votes for or against its track's neighbours."""
+    own = active.own.matrix
     opinions = (own.stars - NEUTRAL) * own.weights
     tracks, votes, sources = [own.tracks[:0]], [opinions[:0]], [own.tracks[:0]]
-    for at in top(abs(opinions), SOURCES).tolist():
+    for at in top(abs(opinions), SEED_TRACKS).tolist():
         source = int(own.tracks[at])
-        audience, about = asker.audience(source)
+        audience, entries = active.audience(source)
         index = index_of(audience.matrix.tracks)
-        likeness = asker.likeness_of_tracks(source, audience, about, index)
-        nearest = top(np.where(likeness > 0, likeness, -np.inf), asker.options.neighbours)
+        similarity = active.track_similarities(source, audience, entries, index)
+        nearest = top(np.where(similarity > 0, similarity, -np.inf), active.options.neighbours)
         tracks.append(keys_of(index)[nearest])
-        votes.append(opinions[at] * likeness[nearest])
+        votes.append(opinions[at] * similarity[nearest])
         sources.append(np.full(len(nearest), source))
     voted, vote, voter = map(np.concatenate, (tracks, votes, sources))
 
     def reason(track: int) -> str:
         source = voter[np.where(voted == track, vote, -np.inf).argmax()]
-        return f"liked by those who like {asker.model.state.catalogue.title(source)}"
+        return f"liked by those who like {active.model.state.catalogue.title(source)}"
 
-    return Listed(*_summed(voted, vote), reason)
-
-
-def by_factors(asker: Asker) -> Listed:
-    """Return the asker's row of the matrix, as its truncated SVD gives it back."""
-    taste = asker.model.taste
-    values = taste.vectors @ taste.directions(asker.own.matrix)[0]
-    return Listed(*_summed(taste.tracks, values), lambda _: "fits the pattern of what you like")
+    return *_summed(voted, vote), reason
 
 
-def by_rules(asker: Asker) -> Listed:
+def by_factors(active: Neighbourhood) -> Candidates:
+    """Return the listener's row of the matrix, as the truncated SVD reconstructs it."""
+    svd = active.model.svd
+    values = svd.vectors @ svd.directions(active.own.matrix)[0]
+    return *_summed(svd.tracks, values), lambda _: "fits the pattern of what you like"
+
+
+def by_rules(active: Neighbourhood) -> Candidates:
     """Algorithm 1: the unheard tracks of the most similar listeners, or else of the nearest
-    cluster of keywords. Those that an association rule of the asker's group leads to come first.
+    cluster of keywords. Those that an association rule of their group leads to come first.
     """
-    model, catalogue = asker.model, asker.model.state.catalogue
-    liked = asker.tracks[asker.own.matrix.stars > NEUTRAL]
-    tracks, values = _of_similar_listeners(asker, liked)
-    otherwise = "liked by listeners like you"
+    model, catalogue = active.model, active.model.state.catalogue
+    liked = active.tracks[active.own.matrix.stars > NEUTRAL]
+    tracks, values = _of_similar_listeners(active, liked)
+    default_reason = "liked by listeners like you"
     if not len(tracks):
-        tracks, values = model.keywords.nearest(catalogue, liked, asker.tracks)
-        otherwise = "described like the music you enjoy"
-    rules = model.associations.matching(asker.group, liked)
+        tracks, values = model.keywords.nearest(catalogue, liked, active.tracks)
+        default_reason = "described like the music you enjoy"
+    rules = model.associations.matching(active.group, liked)
     _, matched, matching = np.intersect1d(tracks, rules["then"], return_indices=True)
     values = values / (1 + values)
     values[matched] = 1 + rules["confidence"][matching]
@@ -81,37 +75,38 @@ def by_rules(asker: Asker) -> Listed:
         for rule in rules[rules["then"] == track]:
             share, given = f"{rule['confidence']:.0%}", catalogue.title(rule["given"])
             return f"liked by {share} of similar listeners who like {given}"
-        return otherwise
+        return default_reason
 
-    return Listed(tracks, values, reason)
+    return tracks, values, reason
 
 
-def _of_similar_listeners(asker: Asker, liked: Array) -> tuple[Array, Array]:
-    """Likeness is that of the attributes plus the Jaccard overlap of the liked tracks."""
-    attributes, listeners = asker.model.listeners, asker.model.state.listeners
-    described = asker.listener if asker.options.attributes else -1
-    strangers = np.arange(max(len(listeners) - STRANGERS, 0), len(listeners), dtype=np.int32)
-    strangers = strangers[listeners.histories.lengths[strangers] > 0]
-    lookalikes = strangers[top(attributes.likeness(described, strangers), LOOKALIKES)]
-    others = np.setdiff1d(np.union1d(asker.peers(), lookalikes), [asker.listener])
-    matrix = asker.reader.listeners(others, PEER_SPAN)
+def _of_similar_listeners(active: Neighbourhood, liked: Array) -> tuple[Array, Array]:
+    """Similarity is that of the attributes plus the Jaccard overlap of the liked tracks."""
+    attributes, listeners = active.model.listeners, active.model.state.listeners
+    described = active.listener if active.options.attributes else -1
+    newest = np.arange(max(len(listeners) - NEWEST_LISTENERS, 0), len(listeners), dtype=np.int32)
+    newest = newest[listeners.histories.lengths[newest] > 0]
+    by_attributes = newest[top(attributes.similarity(described, newest), BY_ATTRIBUTES)]
+    others = np.setdiff1d(np.union1d(active.peers(), by_attributes), [active.listener])
+    matrix = active.reader.listeners(others, PEER_SPAN)
     matrix = matrix.where(matrix.stars > NEUTRAL)
     shared = np.isin(matrix.tracks, liked)
     sizes = np.bincount(matrix.rows, minlength=len(others)) + len(liked)
     ones = np.ones(shared.sum())
-    likeness = similarities("jaccard", matrix.rows[shared], ones, ones, ones, sizes)
-    likeness += attributes.likeness(described, matrix.listeners)
-    nearest = np.isin(matrix.rows, top(likeness, SIMILAR_LISTENERS))
-    return _votes(asker, matrix.where(nearest & ~np.isin(matrix.tracks, asker.tracks)), likeness)
+    similarity = similarities("jaccard", matrix.rows[shared], ones, ones, ones, sizes)
+    similarity += attributes.similarity(described, matrix.listeners)
+    nearest = np.isin(matrix.rows, top(similarity, SIMILAR_LISTENERS))
+    unheard = matrix.where(nearest & ~np.isin(matrix.tracks, active.tracks))
+    return _votes(active, unheard, similarity)
 
 
-def _votes(asker: Asker, matrix: Matrix, likeness: Array) -> tuple[Array, Array]:
-    opinions = (matrix.stars - NEUTRAL) * asker.freshness(matrix.times)
-    return _summed(matrix.tracks, likeness[matrix.rows] * opinions)
+def _votes(active: Neighbourhood, matrix: RatingMatrix, similarity: Array) -> tuple[Array, Array]:
+    opinions = (matrix.stars - NEUTRAL) * active.time_weights(matrix.times)
+    return _summed(matrix.tracks, similarity[matrix.rows] * opinions)
 
 
 def _summed(tracks: Array, votes: Array) -> tuple[Array, Array]:
-    """Return the tracks whose votes add up to something, and those sums."""
-    distinct, places = np.unique(tracks, return_inverse=True)
-    sums = np.bincount(places, votes, len(distinct)).astype(float)
+    """Return the tracks whose votes have a positive sum, and those sums."""
+    distinct, indices = np.unique(tracks, return_inverse=True)
+    sums = np.bincount(indices, votes, len(distinct)).astype(float)
     return distinct[sums > 1e-6], sums[sums > 1e-6]

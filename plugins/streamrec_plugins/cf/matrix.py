@@ -1,6 +1,9 @@
-"""A few rows of the listener-by-track matrix, read from the histories when they are needed."""
+"""A few rows of the listener-by-track matrix, read from the histories when they are needed.
 
-from typing import Any, NamedTuple
+An entry is an *opinion*: a rating or, without one, what the plays and skips suggest.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +16,6 @@ from streamrec.toolkit import (
     State,
     is_play,
     kernel,
-    look_up,
     new_tally,
     place,
     place_after,
@@ -22,36 +24,36 @@ from streamrec.toolkit import (
 # Every rating scale is mapped to these stars, so that one set of constants serves all.
 LOWEST, NEUTRAL, HIGHEST = 1.0, 3.0, 5.0
 DISLIKED = 2.5  # under it lie a skip and the lowest third of a scale
-MEMORY = 6  # taste half-lives after which an opinion counts half
+MEMORY_HALF_LIVES = 6  # taste half-lives after which an opinion counts half
 
 
-class Matrix(NamedTuple):
+class RatingMatrix(NamedTuple):
     """One entry for each opinion, by row, and within a row the latest first."""
 
     listeners: Array  # of each row
     rows: Array
     tracks: Array
-    stars: Array  # the rating or, without one, what the plays and skips suggest
+    stars: Array
     rated: Array
     times: Array
-    weights: Array  # what forgetting has left, by the time of the row's last event
+    weights: Array  # `retention`, as of the row's last event
 
-    def where(self, kept: Array | slice) -> Matrix:
-        return Matrix(self.listeners, *(column[kept] for column in self[1:]))
+    def where(self, kept: Array | slice) -> RatingMatrix:
+        return RatingMatrix(self.listeners, *(column[kept] for column in self[1:]))
 
     def means(self, values: Array, shrinkage: float = 1e-9) -> Array:
         """Return each row's weighted mean, as if it also had `shrinkage` zeros."""
         return weighted_means(self.rows, values, self.weights, len(self.listeners), shrinkage)
 
 
-class Reader(NamedTuple):
+class MatrixReader(NamedTuple):
     """Makes matrices. `memory` is the age in seconds at which an opinion counts half."""
 
     state: State
     memory: float
     rated_only: bool = False
 
-    def listeners(self, listeners: Array, span: int, seconds: Array | None = None) -> Matrix:
+    def listeners(self, listeners: Array, span: int, seconds: Array | None = None) -> RatingMatrix:
         """Read `span` events of each listener: their latest, or those around `seconds`."""
         histories = self.state.listeners.histories
         seconds = np.full(len(listeners), np.inf) if seconds is None else seconds.astype(float)
@@ -59,16 +61,16 @@ class Reader(NamedTuple):
         bounds = _bounds(histories.spans, histories.data, listeners, seconds, span)
         return self._read(listeners, histories.data, bounds)
 
-    def history(self, listener: int, history: Array) -> Matrix:
+    def history(self, listener: int, history: Array) -> RatingMatrix:
         return self._read(np.array([listener], np.int32), history, np.array([[0, len(history)]]))
 
-    def _read(self, listeners: Array, rows: Array, bounds: Array) -> Matrix:
+    def _read(self, listeners: Array, rows: Array, bounds: Array) -> RatingMatrix:
         scale = float(self.state.scale.low), float(self.state.scale.high)
-        return Matrix(listeners, *_read(rows, bounds, *scale, self.memory, self.rated_only))
+        return RatingMatrix(listeners, *_read(rows, bounds, *scale, self.memory, self.rated_only))
 
 
 @kernel
-def retention(age: Any, memory: float) -> Any:
+def retention[T: (float, Array)](age: T, memory: float) -> T:
     """The forgetting function. Its long tail keeps old ratings in use while there are no others."""
     return 1 / (1 + age / memory)
 
@@ -90,31 +92,13 @@ def weighted_means(groups: Array, values: Array, weights: Array, size: int, zero
 
 
 @kernel
-def index_of(tracks: Array) -> Array:
-    """Return a tally that numbers distinct tracks in their order."""
-    tally = new_tally(len(tracks))
-    for track in tracks:
-        place(tally, track)
-    return tally
-
-
-@kernel
-def places_in(tally: Array, tracks: Array) -> Array:
-    places = np.empty(len(tracks), np.int32)
-    for i, track in enumerate(tracks):
-        places[i] = look_up(tally, track)
-    return places
-
-
-@kernel
 def _bounds(spans: Array, rows: Array, listeners: Array, seconds: Array, span: int) -> Array:
     bounds = np.empty((len(listeners), 2), np.int64)
     for i, listener in enumerate(listeners):
         start, end = spans[listener, START], spans[listener, LENGTH]
         if end > span:
-            end = min(
-                max(place_after(rows[start : start + end], seconds[i]) + span // 2, span), end
-            )
+            centre = place_after(rows[start : start + end], seconds[i])
+            end = min(max(centre + span // 2, span), end)
         bounds[i, 0], bounds[i, 1] = start + max(end - span, 0), start + end
     return bounds
 

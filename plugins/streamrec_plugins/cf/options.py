@@ -1,4 +1,4 @@
-"""What can be set for `cf` as a whole, and for one request."""
+"""`cf`'s settings, and the options of one request."""
 
 from typing import Annotated, Literal
 
@@ -6,10 +6,10 @@ from msgspec import Meta
 
 from streamrec import Config
 
-Measure = Literal["baseline", "pearson", "cosine", "adjusted_cosine", "jaccard"]
+SimilarityMeasure = Literal["baseline", "pearson", "cosine", "adjusted_cosine", "jaccard"]
 
 
-class Sizes(Config):
+class CfConfig(Config):
     """The settings under `[config.cf]`."""
 
     rank: Annotated[int, Meta(ge=1, le=64)] = 14
@@ -17,11 +17,11 @@ class Sizes(Config):
     sample: Annotated[int, Meta(ge=1000, le=10_000_000)] = 100_000  # events read for a refit
 
 
-class Options(Config):
+class CfOptions(Config):
     """A request's `options`."""
 
     method: Literal["combined", "user", "item", "svd", "rules"] = "combined"
-    similarity: Measure = "baseline"
+    similarity: SimilarityMeasure = "baseline"
     neighbours: Annotated[int, Meta(ge=1, le=200)] = 30
     attributes: bool = True
     forgetting: bool = True

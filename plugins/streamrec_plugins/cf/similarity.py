@@ -1,18 +1,18 @@
-"""How alike two listeners or two tracks are, from the opinions that they have in common."""
+"""The similarity of two listeners or two tracks, from the opinions that they have in common."""
 
 import math
 
 import numpy as np
 
 from streamrec.toolkit import Array, kernel, top
-from streamrec_plugins.cf.options import Measure
+from streamrec_plugins.cf.options import SimilarityMeasure
 
 SHRINKAGE = 25.0  # opinions in common at which the `baseline` measure is half trusted
 ATTRIBUTE_SHARE = 0.1
 
 
 def similarities(
-    measure: Measure, pairs: Array, x: Array, y: Array, weights: Array, sizes: Array
+    measure: SimilarityMeasure, pairs: Array, x: Array, y: Array, weights: Array, sizes: Array
 ) -> Array:
     """Return a similarity for each pair. Opinions `x[i]` and `y[i]` belong to pair `pairs[i]`.
 
@@ -33,14 +33,14 @@ def with_attributes(by_opinions: Array, by_attributes: Array) -> Array:
 
 @kernel
 def neighbours_mean(
-    likeness: Array, values: Array, weights: Array, count: int, shrinkage: float
+    similarity: Array, values: Array, weights: Array, count: int, shrinkage: float
 ) -> float:
-    """Return the mean value of the `count` nearest, each weighted by its likeness."""
+    """Return the mean value of the `count` nearest, each weighted by its similarity."""
     total, weight = 0.0, shrinkage
-    for at in top(likeness, count):
-        if likeness[at] > 0:
-            total += likeness[at] * weights[at] * values[at]
-            weight += likeness[at] * weights[at]
+    for at in top(similarity, count):
+        if similarity[at] > 0:
+            total += similarity[at] * weights[at] * values[at]
+            weight += similarity[at] * weights[at]
     return total / weight if weight else 0.0
 
 

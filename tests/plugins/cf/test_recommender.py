@@ -14,8 +14,8 @@ from pytest import approx
 
 from streamrec import Rating
 from streamrec.toolkit import SPAN
-from streamrec_plugins.cf.neighbourhoods import Asker
-from streamrec_plugins.cf.options import Options, Sizes
+from streamrec_plugins.cf.neighbourhood import Neighbourhood
+from streamrec_plugins.cf.options import CfConfig, CfOptions
 from support.bench import DAY, START, Bench
 
 METHODS = ["combined", "user", "item", "svd", "rules"]
@@ -47,7 +47,7 @@ def rated(**ratings):
     return bench
 
 
-def two_camps(feedback="both", **settings):
+def two_tastes(feedback="both", **settings):
     """Listeners in Oslo like jazz, and those in Lima metal. So do ana and max."""
     bench, rng = Bench("cf", config={"cf": {"rank": 2, "groups": 2}}, **settings), random.Random(0)
     for genre in GENRES:
@@ -74,15 +74,15 @@ def two_camps(feedback="both", **settings):
 
 
 @pytest.fixture(scope="module")
-def camps():
-    return {feedback: two_camps(feedback) for feedback in ("plays", "ratings", "both")}
+def benches():
+    return {feedback: two_tastes(feedback) for feedback in ("plays", "ratings", "both")}
 
 
 @pytest.mark.parametrize("feedback", ["plays", "ratings", "both"])
 @pytest.mark.parametrize("method", METHODS)
-def test_each_camp_gets_its_own_music(camps, feedback, method):
+def test_each_taste_group_gets_its_own_music(benches, feedback, method):
     for user, genre in zip(("ana", "max"), GENRES, strict=True):
-        found = tracks(camps[feedback], user, method=method)
+        found = tracks(benches[feedback], user, method=method)
         assert len(found) == 3 and all(track.startswith(genre) for track in found)
 
 
@@ -93,9 +93,11 @@ def test_each_camp_gets_its_own_music(camps, feedback, method):
     + [{"method": "user", "filled": True}, {"method": "user", "within_group": True}],
     ids=str,
 )
-def test_each_camp_is_predicted_to_rate_its_own_music_higher(camps, options):
+def test_each_taste_group_is_predicted_to_rate_its_own_music_higher(benches, options):
     for user, (liked, other) in ("ana", GENRES), ("max", GENRES[::-1]):
-        high, low = (predicted(camps["ratings"], user, f"{g}9", **options) for g in (liked, other))
+        high, low = (
+            predicted(benches["ratings"], user, f"{g}9", **options) for g in (liked, other)
+        )
         assert high > 3.4 and low < 2.6
 
 
@@ -130,20 +132,22 @@ def test_a_user_based_prediction_worked_by_hand(measure, bo, cy):
         ("jaccard", 3 / 4, 3 / 5),
     ],
 )
-def test_item_based_likeness_worked_by_hand(measure, twin, other):
+def test_item_based_similarity_worked_by_hand(measure, twin, other):
     given = {f"u{r}": {"t": r, "twin": r, "other": 6 - r} for r in (1, 3, 5)}
     bench = rated(**given, ana={"twin": 5, "other": 1}, bo={"other": 3})
     model = bench.engine.host.runners["cf"].recommender.model
     history = bench.engine.state.listeners.histories[3]
-    asker = Asker(model, Options(similarity=measure, **PLAIN), 3, history, rated_only=True)
-    likeness = asker.likeness_of_tracks(0, *asker.audience(0), asker.index)
-    assert likeness == approx([other, twin])
+    active = Neighbourhood(
+        model, CfOptions(similarity=measure, **PLAIN), 3, history, rated_only=True
+    )
+    similarity = active.track_similarities(0, *active.audience(0), active.index)
+    assert similarity == approx([other, twin])
     if other < 0:  # so only her rating of the twin counts, which the others rate as they do t
         options = {"method": "item", "similarity": measure, **PLAIN}
         assert predicted(bench, "ana", "t", **options) == approx(5, abs=0.3)
 
 
-def test_an_old_neighbours_opinion_gives_way_to_a_fresh_one():
+def test_a_neighbours_old_opinion_counts_less_than_a_recent_one():
     bench = Bench("cf", rating_min=1)
     bench.rate("bo", "t", 5, time=START - 3000 * DAY)
     for user in "ana", "bo", "cy":
@@ -155,7 +159,7 @@ def test_an_old_neighbours_opinion_gives_way_to_a_fresh_one():
     assert predicted(bench, "ana", "t", **options) < 2
 
 
-def test_a_neighbour_who_left_long_ago_gives_way_too():
+def test_a_neighbour_who_left_long_ago_counts_less():
     bench = Bench("cf", rating_min=1)
     for track, rating in {"a": 4, "b": 2, "t": 5, "old": 5}.items():
         bench.rate("bo", track, rating, time=START - 9000 * DAY)
@@ -173,7 +177,7 @@ def test_a_neighbour_who_left_long_ago_gives_way_too():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_track_that_was_only_skipped_or_is_now_disliked_leads_to_none_like_it(method):
-    bench = two_camps("plays")
+    bench = two_tastes("plays")
     bench.play("eve", "jazz0", skipped=True)
     bench.rate("fay", "jazz0", 2)
     bench.play("gus", "jazz0", "jazz0", "jazz0")
@@ -183,7 +187,7 @@ def test_a_track_that_was_only_skipped_or_is_now_disliked_leads_to_none_like_it(
 
 
 def test_ratings_count_however_many_plays_have_followed():
-    bench = two_camps("ratings")
+    bench = two_tastes("ratings")
     before = predicted(bench, "ana", "jazz9", forgetting=False)
     bench.engine.host.runners["cf"].recommender.next_refit = 10**9
     bench.play("ana", *["other"] * (SPAN + 1))
@@ -195,16 +199,16 @@ def test_ratings_count_however_many_plays_have_followed():
 
 
 @pytest.mark.parametrize("method", ["combined", "svd", "item"])
-def test_last_years_taste_gives_way_to_this_months(method):
-    bench = two_camps("plays")
+def test_this_months_taste_outweighs_last_years(method):
+    bench = two_tastes("plays")
     for k in range(5):
         bench.play("eve", f"jazz{k}", time=bench.clock - 365 * DAY + k)
     bench.play("eve", "metal0", "metal1", "metal2")
     assert all(track.startswith("metal") for track in tracks(bench, "eve", method=method))
 
 
-def test_skips_turn_the_list_away():
-    bench = two_camps("plays")
+def test_skips_turn_the_list_to_another_genre():
+    bench = two_tastes("plays")
     bench.play("eve", "metal0", "jazz0")
     assert tracks(bench, "eve")[0].startswith("jazz")
     bench.play("eve", "jazz1", "jazz2", "jazz3", skipped=True)
@@ -212,7 +216,7 @@ def test_skips_turn_the_list_away():
 
 
 def test_a_new_play_counts_at_once_and_the_reason_names_the_shared_track():
-    bench = two_camps("plays")
+    bench = two_tastes("plays")
     bench.describe("rare", title="Low Tide")
     bench.play("bo", "rare", "fresh")
     bench.play("eve", "rare")
@@ -221,8 +225,8 @@ def test_a_new_play_counts_at_once_and_the_reason_names_the_shared_track():
     assert bench.tracks(recommender="cf", seeds=["rare"], count=1) == ["fresh"]
 
 
-def test_a_listener_known_only_by_attributes_gets_what_their_like_play():
-    bench = two_camps("plays")
+def test_a_listener_known_only_by_attributes_gets_what_similar_listeners_play():
+    bench = two_tastes("plays")
     city, shoe = bench.engine.host.runners["cf"].recommender.model.listeners.weights
     assert city > 0.8 > 0.2 > shoe
     for user, city, genre in ("eve", "Oslo", "jazz"), ("gus", "Lima", "metal"):
@@ -231,7 +235,7 @@ def test_a_listener_known_only_by_attributes_gets_what_their_like_play():
 
 
 def test_attributes_decide_between_neighbours_who_rate_alike():
-    bench = two_camps("ratings", rating_min=1)
+    bench = two_tastes("ratings", rating_min=1)
     for user, city in ("eve", "Oslo"), ("near", "Oslo"), ("far", "Lima"):
         bench.send({"type": "user", "user": user, "attributes": {"city": city}})
         bench.rate(user, "a", 4)
@@ -244,7 +248,7 @@ def test_attributes_decide_between_neighbours_who_rate_alike():
 
 
 def test_neighbours_are_sought_within_the_group():
-    bench = two_camps("plays")
+    bench = two_tastes("plays")
     bench.play("max", "jazz0", "outsider")
     assert "outsider" in tracks(bench, "ana", 30, method="user", neighbours=200)
     assert "outsider" not in tracks(
@@ -266,7 +270,7 @@ def test_algorithm_1_takes_five_listeners_and_puts_rule_matches_first():
 
 
 def test_algorithm_1_falls_back_on_the_nearest_cluster_of_keywords():
-    bench = two_camps("plays")
+    bench = two_tastes("plays")
     bench.describe("obscure", tags=["metal"])
     bench.play("eve", "obscure")
     items = listed(bench, "eve", 20)
@@ -304,9 +308,9 @@ def test_plays_and_skips_move_a_predicted_rating():
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("measure", MEASURES)
-def test_every_choice_answers_from_nothing_and_changes_nothing(camps, method, measure):
+def test_every_method_answers_a_cold_start_and_changes_no_state(benches, method, measure):
     options = {"method": method, "similarity": measure, "filled": True, "within_group": True}
-    for bench in Bench("cf"), camps["both"]:
+    for bench in Bench("cf"), benches["both"]:
         before = pickle.dumps(bench.engine.host.save())
         for user in None, "stranger", "ana":
             assert 0.5 <= predicted(bench, user, "unknown", **options) <= 5
@@ -323,7 +327,7 @@ def test_a_bad_option_is_named(options, named):
 
 
 @pytest.mark.parametrize("limit", [200_000, 3])
-def test_an_erased_listener_leaves_no_seat_rating_or_attribute(limit):
+def test_an_erased_listener_leaves_no_audience_entry_rating_or_attribute(limit):
     bench = Bench("cf", history_limit=limit)
     bench.send({"type": "user", "user": "bo", "attributes": {"age": 31}})
     bench.play("bo", "a", "b", "c", "d", "e")
@@ -331,7 +335,7 @@ def test_an_erased_listener_leaves_no_seat_rating_or_attribute(limit):
     bench.send({"type": "user", "user": "bo", "erase": True, "time": bench.clock})
     model = bench.engine.host.runners["cf"].recommender.model
     held = (
-        model.audiences.seats.data["time"],
+        model.audiences.members.data["time"],
         model.listeners.values,
         *model.baseline.save().values(),
     )
@@ -339,7 +343,7 @@ def test_an_erased_listener_leaves_no_seat_rating_or_attribute(limit):
 
 
 def test_an_erasure_frees_the_attribute_keys_that_nobody_else_has():
-    bench = two_camps("plays")
+    bench = two_tastes("plays")
     bench.send({"type": "user", "user": "bo", "attributes": {f"secret{n}": n for n in range(8)}})
     bench.send({"type": "user", "user": "bo", "erase": True})
     assert b"secret" not in bench.snapshot()
@@ -348,18 +352,18 @@ def test_an_erasure_frees_the_attribute_keys_that_nobody_else_has():
     assert all(track.startswith("jazz") for track in tracks(bench, "eve"))
 
 
-def test_no_group_is_one_listeners_taste():
+def test_no_group_centre_reveals_one_listeners_taste():
     bench = Bench("cf")
     for n, user in enumerate("abcd"):
         bench.play(user, *(f"t{n + k}" for k in range(4)))
     model = bench.engine.host.runners["cf"].recommender.model
-    directions = model.taste.directions(model.reader().listeners(np.arange(4), 10))
+    directions = model.svd.directions(model.reader().listeners(np.arange(4), 10))
     assert directions.any(axis=1).all()
-    assert np.linalg.norm(directions[:, None] - model.taste.centres, axis=2).min() > 0.1
+    assert np.linalg.norm(directions[:, None] - model.svd.centres, axis=2).min() > 0.1
 
 
 def test_a_restart_changes_no_answer_now_or_after_more_events():
-    steady, restarted = two_camps(), two_camps()
+    steady, restarted = two_tastes(), two_tastes()
     restarted.restart()
     answers = []
     for bench in steady, restarted:
@@ -371,22 +375,22 @@ def test_a_restart_changes_no_answer_now_or_after_more_events():
 
 
 def test_it_is_rebuilt_from_the_histories():
-    bench = two_camps()
+    bench = two_tastes()
     bench.engine.host.load({})
     assert all(track.startswith("jazz") for track in tracks(bench, "ana"))
     assert predicted(bench, "ana", "jazz9") > 3.4 > 2.6 > predicted(bench, "ana", "metal9")
 
 
 def test_a_live_engine_refits_in_the_background():
-    bench, deadline = two_camps("plays", live=True), time.monotonic() + 60
+    bench, deadline = two_tastes("plays", live=True), time.monotonic() + 60
     while not tracks(bench, "ana", method="svd") and time.monotonic() < deadline:
         bench.play("u0", "jazz0")
     assert tracks(bench, "ana", method="svd")[0].startswith("jazz")
 
 
-def test_the_examples_in_the_docs_work(camps):
-    page = (Path(__file__).parents[2] / "docs/cf.md").read_text()
+def test_the_examples_in_the_docs_work(benches):
+    page = (Path(__file__).parents[3] / "docs/cf.md").read_text()
     requests = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", page, re.S)]
-    assert [camps["both"].ask(**request)["status"] for request in requests] == ["ok", "ok"]
+    assert [benches["both"].ask(**request)["status"] for request in requests] == ["ok", "ok"]
     settings = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.S)[1])
-    assert Bench("cf", **settings).engine.host.runners["cf"].config == Sizes()
+    assert Bench("cf", **settings).engine.host.runners["cf"].config == CfConfig()

@@ -1,17 +1,18 @@
-"""Each step of `cf` on a case that can be worked by hand, and its kernels against plain numpy."""
+"""Each part of `cf` on a case that can be worked by hand, and its kernels against plain numpy."""
 
 import numpy as np
 import pytest
 from pytest import approx
 
-from streamrec_plugins.cf import nearby
-from streamrec_plugins.cf.associations import Associations
-from streamrec_plugins.cf.attributes import Attributes, feature_weights
-from streamrec_plugins.cf.audiences import FANS, MOST_SEATS, RATERS
-from streamrec_plugins.cf.factors import RIDGE, Filling, Taste, k_means
-from streamrec_plugins.cf.matrix import Matrix, index_of, retention
-from streamrec_plugins.cf.ratings import TERMS, Combination
+from streamrec_plugins.cf import session_knn
+from streamrec_plugins.cf.associations import AssociationRules
+from streamrec_plugins.cf.attributes import AttributeTable, feature_weights
+from streamrec_plugins.cf.audiences import FANS, MAX_MEMBERS, RATERS
+from streamrec_plugins.cf.factors import RIDGE, PreferenceSVD, RatingALS, cluster_points
+from streamrec_plugins.cf.matrix import RatingMatrix, retention
+from streamrec_plugins.cf.ratings import TERMS, RatingRegression
 from streamrec_plugins.cf.similarity import neighbours_mean, similarities
+from streamrec_plugins.common.indexing import index_of
 from support.bench import DAY, START, Bench
 
 
@@ -29,7 +30,9 @@ def matrix_of(stars):
     stars = np.array(stars, float)
     rows, tracks = (places.astype(np.int32) for places in np.nonzero(stars))
     ones = np.ones(len(rows))
-    return Matrix(np.arange(len(stars)), rows, tracks, stars[rows, tracks], ones > 0, ones, ones)
+    return RatingMatrix(
+        np.arange(len(stars)), rows, tracks, stars[rows, tracks], ones > 0, ones, ones
+    )
 
 
 def similarity(measure, x, y, size=0, weights=None):
@@ -85,15 +88,15 @@ def test_weighted_pearson_matches_numpy():
         assert similarity("pearson", x, y, weights=weights) == approx(expected)
 
 
-def test_only_the_nearest_neighbours_with_a_positive_likeness_count():
-    likeness, values, ones = np.array([0.2, 0.6, -0.9, 0.1]), np.array([1.0, 2, 9, 9]), np.ones(4)
-    assert neighbours_mean(likeness, values, ones, 2, 0.0) == approx(1.4 / 0.8)
-    assert neighbours_mean(likeness, values, ones, 4, 0.1) == approx(2.3 / 1.0)
+def test_only_the_nearest_neighbours_with_a_positive_similarity_count():
+    weights, values, ones = np.array([0.2, 0.6, -0.9, 0.1]), np.array([1.0, 2, 9, 9]), np.ones(4)
+    assert neighbours_mean(weights, values, ones, 2, 0.0) == approx(1.4 / 0.8)
+    assert neighbours_mean(weights, values, ones, 4, 0.1) == approx(2.3 / 1.0)
     assert neighbours_mean(-ones, values, ones, 4, 0.0) == 0
 
 
 def test_text_agrees_when_it_is_the_same_and_numbers_when_they_are_near():
-    attributes = Attributes()
+    attributes = AttributeTable()
     attributes.grow(4)
     attributes.assign(0, {"age": 20, "city": "Oslo"})
     attributes.assign(1, {"age": "20", "city": " oslo"})
@@ -104,7 +107,7 @@ def test_text_agrees_when_it_is_the_same_and_numbers_when_they_are_near():
 
 
 def test_lists_agree_in_any_order_and_spelling():
-    attributes = Attributes()
+    attributes = AttributeTable()
     attributes.grow(4)
     for owner, value in enumerate([("Caf\xe9", "b"), ["b", "cafe\u0301"], (), ()]):
         attributes.assign(owner, {"likes": value})
@@ -121,9 +124,9 @@ def test_tracks_agree_by_the_overlap_of_their_labels_and_by_their_year(bench):
 
 def test_logistic_regression_weights_the_feature_that_tells_pairs_apart():
     random = np.random.default_rng(0)
-    alike = (random.random((500, 3)) < [0.9, 0.5, 0.1]).astype(float)
-    unrelated = (random.random((500, 3)) < [0.1, 0.5, 0.9]).astype(float)
-    assert feature_weights(alike, unrelated) == approx([1, 0, 0], abs=0.15)
+    positives = (random.random((500, 3)) < [0.9, 0.5, 0.1]).astype(float)
+    negatives = (random.random((500, 3)) < [0.1, 0.5, 0.9]).astype(float)
+    assert feature_weights(positives, negatives) == approx([1, 0, 0], abs=0.15)
 
 
 def test_the_biases_of_two_ratings_and_of_a_change_of_mind(bench):
@@ -140,11 +143,11 @@ def test_the_truncated_svd_spans_what_the_exact_one_does():
     random = np.random.default_rng(0)
     liked = np.kron(np.eye(3), np.ones((20, 10))) * (random.random((60, 30)) < 0.8)
     sample = matrix_of(4 * liked)
-    taste = Taste(sample.tracks, rank=3).fit(sample, groups=3)
+    svd = PreferenceSVD(sample.tracks, rank=3).fit(sample, groups=3)
     scaled = 1.5 * liked / np.sqrt(2.25 * liked.sum(axis=1, keepdims=True) + 1)
-    exact = np.linalg.svd(scaled[:, taste.tracks])[2][:3]
-    assert taste.vectors @ taste.vectors.T == approx(exact.T @ exact, abs=0.01)
-    groups = taste.groups(sample).reshape(3, 20)
+    exact = np.linalg.svd(scaled[:, svd.tracks])[2][:3]
+    assert svd.vectors @ svd.vectors.T == approx(exact.T @ exact, abs=0.01)
+    groups = svd.groups(sample).reshape(3, 20)
     assert (groups == groups[:, :1]).all() and len(set(groups[:, 0])) == 3
 
 
@@ -152,39 +155,39 @@ def test_the_factors_fill_the_gaps_of_a_matrix_of_rank_one():
     random = np.random.default_rng(0)
     whole = np.outer(random.choice([-1, 1], 200), random.choice([-1.5, 1.5], 100))
     sample = matrix_of(whole * (random.random(whole.shape) < 0.6))
-    filling = Filling(sample.tracks, rank=2).fit(sample, sample.stars)
-    vectors, tracks = filling.listeners(sample, sample.stars), np.arange(100, dtype=np.int32)
-    filled = np.array([filling.scores(vector, tracks) for vector in vectors])
+    als = RatingALS(sample.tracks, rank=2).fit(sample, sample.stars)
+    vectors, tracks = als.listeners(sample, sample.stars), np.arange(100, dtype=np.int32)
+    filled = np.array([als.scores(vector, tracks) for vector in vectors])
     assert abs(filled - whole).mean() < 0.2
     own = sample.where(sample.rows == 0)
-    known = filling.vectors[np.argsort(filling.tracks)][own.tracks]
+    known = als.vectors[np.argsort(als.tracks)][own.tracks]
     plain = np.linalg.solve(known.T @ known + RIDGE * np.eye(2), known.T @ own.stars)
     assert vectors[0] == approx(plain, abs=1e-4)
 
 
-def test_k_means_finds_the_middles_and_copes_with_few_points():
+def test_k_means_finds_the_centres_and_copes_with_few_points():
     points = np.array([[1, 0], [1, 2], [9, 0], [9, 4]], np.float32)
-    centres, nearest = k_means(points, 2)
+    centres, nearest = cluster_points(points, 2)
     assert centres[nearest].tolist() == [[1, 1], [1, 1], [9, 2], [9, 2]]
-    assert len(k_means(points, 18)[0]) == 4
-    assert k_means(0 * points, 18)[1].tolist() == [0] * 4
+    assert len(cluster_points(points, 18)[0]) == 4
+    assert cluster_points(0 * points, 18)[1].tolist() == [0] * 4
 
 
 def test_rules_are_mined_inside_each_group():
     sample = matrix_of([[5, 5, 0]] * 3 + [[5, 1, 0]] + [[5, 0, 5]] * 4)
-    rules = Associations().fit(sample, np.repeat([0, 1], 4))
+    rules = AssociationRules().fit(sample, np.repeat([0, 1], 4))
     assert rules.matching(0, np.array([0])).tolist() == [(0, 0, 1, 0.75)]
     assert rules.matching(1, np.array([0])).tolist() == [(1, 0, 2, 1.0)]
-    together = Associations().fit(sample, np.zeros(8, int))
+    together = AssociationRules().fit(sample, np.zeros(8, int))
     assert together.matching(0, np.array([0])).tolist() == [(0, 0, 2, 0.5)]
 
 
-def test_river_learns_the_weights_of_the_combination():
-    random, combination = np.random.default_rng(0), Combination()
+def test_river_learns_the_weights_of_the_terms():
+    random, regression = np.random.default_rng(0), RatingRegression()
     true = np.linspace(-0.5, 1.5, len(TERMS))
     for terms in random.normal(0, 0.5, (4000, len(TERMS))):
-        combination.learn(terms, terms @ true + random.normal(0, 0.1))
-    assert combination.weights == approx(true, abs=0.05)
+        regression.learn(terms, terms @ true + random.normal(0, 0.1))
+    assert regression.weights == approx(true, abs=0.05)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -199,28 +202,25 @@ def test_audiences_hold_the_latest_listeners_in_any_order_of_arrival(bench, seed
         raters[user] = START + 500
     bench.play("skipper", "t", skipped=True, time=START + 600)
     fans["fond"] = START + 500
-    latest = dict(sorted(fans.items(), key=lambda seat: -seat[1])[: MOST_SEATS[FANS]])
+    latest = dict(sorted(fans.items(), key=lambda member: -member[1])[: MAX_MEMBERS[FANS]])
     names, audiences = bench.engine.state.listeners.ids.names, model_of(bench).audiences
     for role, expected in (FANS, latest), (RATERS, raters):
         assert {names[who]: time for who, time in audiences.of(0, role).tolist()} == expected
 
 
-def test_the_votes_of_one_stretch(bench):
+def test_the_votes_of_one_window(bench):
     bench.play("bo", "before", "shared", "next", "later")
     bench.play("ana", "shared")
     state, model = bench.engine.state, model_of(bench)
-    seats, histories, tracks = model.audiences.seats, state.listeners.histories, np.array([1], "i4")
-    interest = nearby.interests(
-        np.array([3], np.float32), np.zeros(1, np.float32), np.array([0], np.int32)
-    )
-    found = nearby.find_stretches(
-        seats.spans, seats.data, model.audiences.sizes, 1, tracks, interest
-    )
-    assert found.tolist() == [[0, START + 400, 1]]
-    asked = index_of(tracks)
-    evidence = nearby.gather(histories.spans, histories.data, found, asked, interest, 0.0, np.inf)[
-        1
-    ]
-    share = 0.5 / 0.55  # a likeness of 1 over the root of 4 rows, and the prior
-    assert evidence[:, nearby.AROUND] == approx(share * np.array([1 / 1.25, 0, 1 / 1.25, 1 / 1.5]))
-    assert evidence[:, nearby.AHEAD] == approx(share * np.array([0, 0, 1 / 2, 1 / 3]))
+    members, histories = model.audiences.members, state.listeners.histories
+    tracks = np.array([1], "i4")
+    interest = session_knn.recent_weights(np.array([3], "f4"), np.zeros(1, "f4"), np.zeros(1, "i4"))
+    audiences = members.spans, members.data
+    windows = session_knn.find_windows(audiences, model.audiences.sizes, 1, tracks, interest)
+    assert windows.tolist() == [[0, START + 400, 1]]
+    lists = histories.spans, histories.data
+    _, features, _ = session_knn.collect(lists, windows, index_of(tracks), interest, 0.0, np.inf)
+    share = 0.5 / 0.55  # a similarity of 1 over the root of 4 rows, and the prior
+    around, ahead = features[:, session_knn.ROW.around], features[:, session_knn.ROW.ahead]
+    assert around == approx(share * np.array([1 / 1.25, 0, 1 / 1.25, 1 / 1.5]))
+    assert ahead == approx(share * np.array([0, 0, 1 / 2, 1 / 3]))
