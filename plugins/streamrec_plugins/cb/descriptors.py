@@ -1,4 +1,4 @@
-"""A few measures of how a track sounds, as terms that similar tracks share."""
+"""A few audio descriptors, quantised into terms that similar tracks share."""
 
 import math
 
@@ -6,13 +6,14 @@ import numpy as np
 
 from streamrec import Sound
 from streamrec.toolkit import Array, Findings
+from streamrec_plugins.common.spectra import hann, magnitudes
 
-SECONDS = 60  # from the middle
+SECONDS = 60  # analysed, from the middle of the track
 FRAME, HOP = 1024, 512
-SLOWEST, FASTEST = 70, 180  # beats per minute
+MIN_TEMPO, MAX_TEMPO = 70, 180  # beats per minute
 
-# The width of each measure's bands, in its own natural logarithm.
-BANDS = {
+# Each descriptor is binned by its natural logarithm.
+BIN_WIDTHS = {
     "tempo": 0.15,
     "pulse": 0.5,
     "brightness": 0.3,
@@ -24,17 +25,16 @@ BANDS = {
 
 
 def describe(sound: Sound) -> Findings | None:
-    """Return the measures, none of which depends on the volume. Silence has none."""
+    """Return the descriptors, none of which depends on the volume. Silence has none."""
     start = max(len(sound.samples) - SECONDS * sound.rate, 0) // 2
     samples = sound.samples[start : start + SECONDS * sound.rate]
     if samples.std() < 1e-5:
         return None
-    frames = np.lib.stride_tricks.sliding_window_view(samples / samples.std(), FRAME)[::HOP]
-    spectrum = abs(np.fft.rfft(frames * np.hanning(FRAME).astype(np.float32))) + 1e-3
+    spectrum = magnitudes(samples / samples.std(), hann(FRAME), HOP) + 1e-3
     hertz, power = np.fft.rfftfreq(FRAME, 1 / sound.rate), (spectrum**2).mean(axis=0)
     onsets = np.diff(np.log1p(spectrum), axis=0).clip(min=0).mean(axis=1)
     loudness = spectrum.mean(axis=1)
-    return _beat(onsets, sound.rate / HOP) | {
+    return _tempo_and_pulse(onsets, sound.rate / HOP) | {
         "brightness": float(hertz @ np.sqrt(power) / np.sqrt(power).sum()),
         "noisiness": float((np.exp(np.log(spectrum).mean(axis=1)) / loudness).mean() ** 2),
         "bass": float(power[hertz < 150].sum() / power.sum()),
@@ -44,16 +44,17 @@ def describe(sound: Sound) -> Findings | None:
 
 
 def sound_terms(findings: Findings) -> list[str]:
-    """Two grids, half a band apart, so that near values share a term even across an edge."""
+    """Use two grids, half a bin apart, so that close values share a term across a bin's edge."""
     return [
         f"{name} {grid} {math.floor(math.log(max(findings[name], 1e-6)) / width + grid / 2)}"
-        for name, width in BANDS.items()
+        for name, width in BIN_WIDTHS.items()
         for grid in (0, 1)
     ]
 
 
-def _beat(onsets: Array, per_second: float) -> Findings:
+def _tempo_and_pulse(onsets: Array, frame_rate: float) -> Findings:
     onsets = onsets - onsets.mean()
-    lags = np.arange(int(60 * per_second / FASTEST), int(60 * per_second / SLOWEST) + 1)
-    echoes = [onsets[lag:] @ onsets[:-lag] / (onsets @ onsets + 1e-12) for lag in lags]
-    return {"tempo": 60 * per_second / int(lags[np.argmax(echoes)]), "pulse": max(*echoes, 0.03)}
+    lags = np.arange(int(60 * frame_rate / MAX_TEMPO), int(60 * frame_rate / MIN_TEMPO) + 1)
+    autocorrelation = [onsets[lag:] @ onsets[:-lag] / (onsets @ onsets + 1e-12) for lag in lags]
+    tempo = 60 * frame_rate / int(lags[np.argmax(autocorrelation)])
+    return {"tempo": tempo, "pulse": max(*autocorrelation, 0.03)}

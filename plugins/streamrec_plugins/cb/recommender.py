@@ -7,23 +7,16 @@ import numpy as np
 from msgspec import Meta
 
 from streamrec import Batch, Config, Query, Recommender, Scores, Sound
-from streamrec.toolkit import Array, Findings
+from streamrec.toolkit import Findings
+from streamrec_plugins.cb import taste
 from streamrec_plugins.cb.descriptors import describe
-from streamrec_plugins.cb.terms import Terms, terms_of
-from streamrec_plugins.cb.vectors import (
-    LASTING,
-    LATELY,
-    cosines,
-    likely_tracks,
-    strongest_term,
-    taste_vectors,
-)
+from streamrec_plugins.cb.terms import TermIndex, terms_of
 
-# How many tracks to offer, to take the taste from, and to look at: in `blend`, and alone.
-QUICK, THOROUGH = (30, 40, 200), (200, 500, 6000)
+# How many tracks to offer, to take the taste from, and to consider as candidates.
+IN_BLEND, ALONE = (30, 40, 200), (200, 500, 6000)
 
 
-class Options(Config):
+class CbOptions(Config):
     # The share of the last few events in the taste. At 0 it is the decayed profile alone.
     mood: Annotated[float, Meta(ge=0, le=1)] = 0.5
 
@@ -39,10 +32,10 @@ class ContentBased(Recommender):
     version = 2
     inline = True
     saved = ("terms",)
-    signals = {"taste": 1.0, "lately": 1.0, "last": 0.3}
+    signals = taste.SIGNALS
 
     def setup(self) -> None:
-        self.terms = Terms()
+        self.terms = TermIndex()
 
     def grow(self) -> None:
         self.terms.index.of_track.grow(len(self.state.catalogue))
@@ -60,38 +53,32 @@ class ContentBased(Recommender):
             )
 
     def recommend(self, query: Query) -> Scores:
-        mood = self.read_options(query, Options).mood
+        mood = self.read_options(query, CbOptions).mood
         terms, profile = self.terms, query.profile
         if not (terms.described and len(profile.tracks)):
             return Scores.none()
-        width, sources, budget = QUICK if query.blended else THOROUGH
-        width, postings = query.width(width), terms.index.tracks
-        weighing = terms.factors, terms.log_size
-        of_track = terms.index.of_track.spans, terms.index.of_track.data
-        taste = taste_vectors(
-            *of_track, *weighing, profile.tracks, profile.weights, sources, query.history
-        )
-
-        def measure(tracks: Array) -> Array:
-            return cosines(*taste, *of_track, *weighing, tracks)
-
+        width, sources, budget = IN_BLEND if query.blended else ALONE
+        width, index, idf = query.width(width), terms.index, terms.idf
+        of_track = index.of_track.spans, index.of_track.data
+        weighted = profile.tracks, profile.weights
+        vectors = taste.taste_vectors(of_track, idf, *weighted, sources, query.history)
+        cosines = partial(taste.cosines, vectors, of_track, idf)
         if (tracks := query.rules.scope) is None:
-            budget = max(budget, 4 * width)
-            likely = likely_tracks(*taste, mood, postings.spans, postings.data, *weighing, budget)
-            tracks = query.best(*likely, 2 * width).tracks if query.blended else likely[0]
-        alike = measure(tracks)
-        values = (1 - mood) * alike[LASTING] + mood * alike[LATELY]
+            by_term = index.tracks.spans, index.tracks.data
+            found = taste.candidates(vectors, mood, by_term, idf, max(budget, 4 * width))
+            tracks = query.best(*found, 2 * width).tracks if query.blended else found[0]
+        similarities = cosines(tracks)
+        values = (1 - mood) * similarities[taste.ROW.taste] + mood * similarities[taste.ROW.lately]
         scores = query.best(tracks, np.where(values > 0, values, -np.inf), width)
-        scores.signals = lambda tracks: 3 * measure(tracks)
-        scores.reason = partial(self._reason, query, *taste, mood)
+        scores.signals = lambda tracks: 3 * cosines(tracks)
+        scores.reason = partial(self._reason, query, vectors, mood)
         return scores
 
-    def _reason(self, query: Query, tally: Array, vectors: Array, mood: float, track: int) -> str:
+    def _reason(self, query: Query, vectors: taste.Vectors, mood: float, track: int) -> str:
         """Name the term that adds most to the track's score."""
-        terms = self.terms
-        own = terms.index.of_track[track]
-        term = strongest_term(tally, vectors, mood, terms.factors, terms.log_size, own)
-        kind, _, text = terms.index.names[term].partition(" ")
+        index = self.terms.index
+        term = taste.strongest_term(vectors, mood, self.terms.idf, index.of_track[track])
+        kind, _, text = index.names[term].partition(" ")
         theirs = "where you started" if query.seeded else "music you enjoy"
         return {
             "tag": f"{text}, like {theirs}",

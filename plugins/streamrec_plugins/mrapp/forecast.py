@@ -7,22 +7,23 @@ from streamrec.toolkit import Array, Saved, grown, kernel, popularity_of, prefet
 
 LAGS = 5
 SLOTS = 8  # at least the lags, the period that they predict, and the one under way
-COUNTS = np.dtype([("latest", "i4"), ("counts", "f4", (SLOTS,))])  # a ring, by period
+RING = np.dtype([("latest", "i4"), ("counts", "f4", (SLOTS,))])  # a track's plays, by period
 
 PRIOR = np.array([0.7, 0.2, 0.05, 0.0, 0.0])  # the regression learns what to add to these
-TRACKS_PER_PERIOD, MEMORY = 48, 480  # examples
-PASSES = 2
-LATELY = 128  # plays whose tracks are forecast beside the chart's
+TRACKS_PER_PERIOD, MAX_EXAMPLES = 48, 480  # of the training examples
+EPOCHS = 2
+RECENT_PLAYS = 128  # plays whose tracks are forecast beside the chart's
 
 
-class Forecast(Saved):
-    saved = ("tracks", "clock", "lately", "played", "examples", "weights")
+class PopularityForecast(Saved):
+    saved = ("tracks", "clock", "recent", "played", "examples", "weights")
+    saved_as = {"recent": "lately"}
 
     def __init__(self, period: float) -> None:
         self.period = period
-        self.tracks = np.zeros(0, COUNTS)
+        self.tracks = np.zeros(0, RING)
         self.clock = 0.0  # the latest event time, in periods
-        self.lately, self.played = np.full(LATELY, -1, np.int32), 0
+        self.recent, self.played = np.full(RECENT_PLAYS, -1, np.int32), 0
         self.examples = np.zeros((0, LAGS + 1))  # a period's count, then those before it
         self.weights = PRIOR.copy()
 
@@ -33,31 +34,31 @@ class Forecast(Saved):
         """Count history rows, or take them back. Return whether a period has ended."""
         period = int(self.clock)
         self.clock, self.played = _count(
-            self.tracks, self.lately, self.played, self.clock, rows, self.period, sign
+            self.tracks, self.recent, self.played, self.clock, rows, self.period, sign
         )
         return int(self.clock) > period > 0
 
     def forget(self, rows: Array) -> None:
         self.count(rows, -1.0)
-        self.lately[np.isin(self.lately, rows["track"])] = -1  # they spell out a listening order
+        self.recent[np.isin(self.recent, rows["track"])] = -1  # their order is personal data
 
-    def remember(self, charted: Array) -> None:
-        """Keep the period that has just ended as examples, from a spread of the charted tracks."""
+    def add_examples(self, charted: Array) -> None:
+        """Keep the period that has just ended as examples, from a sample of the charted tracks."""
         tracks = charted[:: len(charted) // TRACKS_PER_PERIOD + 1]
         rows = _periods(self.tracks, tracks, int(self.clock) - 1)
         scale = rows[:, 1:].max(axis=1, keepdims=True)  # so that a hit doesn't outweigh the rest
         rows = (rows / (scale + 1))[scale[:, 0] > 0].clip(max=3)
-        self.examples = np.concatenate([self.examples, rows])[-MEMORY:]
+        self.examples = np.concatenate([self.examples, rows])[-MAX_EXAMPLES:]
 
     def predict(self, tracks: Array) -> Array:
-        """Return two rows: the plays expected in the next period, and the mean of the last."""
+        """Return two rows: the plays expected in the next period, and the mean of the lags."""
         return _predict(self.tracks, tracks, self.clock, self.weights)
 
 
 def fit(examples: Array) -> Array:
     """Return the weight of each lag."""
     model = linear_model.LinearRegression(optim.SGD(0.01), intercept_lr=0.0)
-    for actual, *lags in examples.tolist() * PASSES:
+    for actual, *lags in examples.tolist() * EPOCHS:
         model.learn_one(dict(enumerate(lags)), actual - PRIOR @ lags)
     learned = model.weights
     return np.array([prior + learned.get(lag, 0.0) for lag, prior in enumerate(PRIOR)])
@@ -65,7 +66,7 @@ def fit(examples: Array) -> Array:
 
 @kernel
 def _count(
-    tracks: Array, lately: Array, played: int, clock: float, rows: Array, length: float, sign: float
+    tracks: Array, recent: Array, played: int, clock: float, rows: Array, length: float, sign: float
 ) -> tuple[float, int]:
     for i, row in enumerate(rows):
         prefetch(tracks, rows[min(i + 8, len(rows) - 1)]["track"])
@@ -79,7 +80,7 @@ def _count(
         track["counts"][period % SLOTS] += amount
         clock = max(clock, row["time"] / length)
         if amount > 0 and sign > 0:
-            lately[played % len(lately)] = row["track"]
+            recent[played % len(recent)] = row["track"]
             played += 1
     return clock, played
 
@@ -101,7 +102,7 @@ def _periods(counts: Array, tracks: Array, last: int) -> Array:
 
 @kernel
 def _predict(counts: Array, tracks: Array, clock: float, weights: Array) -> Array:
-    """The periods are slid to end now, so that a play counts the moment it is known."""
+    """The periods are shifted to end now, so that a new play counts at once."""
     prefetch_rows(counts, tracks)
     result = np.zeros((2, len(tracks)))
     period = int(clock)

@@ -1,4 +1,4 @@
-"""The recommender of six steps. The core takes the first and the last."""
+"""The paper's six steps. The core does the first and the last."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,29 +9,31 @@ from msgspec import Meta
 
 from streamrec import Batch, Config, Query, Recommender, Scores
 from streamrec.toolkit import Array, kernel, keys_of, look_up, new_tally, place
+from streamrec_plugins.common.indexing import index_of
+from streamrec_plugins.common.schedule import RefitSchedule
 from streamrec_plugins.mrapp import bayes
-from streamrec_plugins.mrapp.counts import Counts
-from streamrec_plugins.mrapp.forecast import Forecast, fit
+from streamrec_plugins.mrapp.counts import ContextCounts
+from streamrec_plugins.mrapp.forecast import PopularityForecast, fit
 
-# How many tracks to offer, and to take from R2 and the listener's own: in `blend`, and alone.
-QUICK, THOROUGH = (20, 25), (100, 200)
+# How many tracks to offer, and to take from each of R2 and the listener's own.
+IN_BLEND, ALONE = (20, 25), (100, 200)
 # The parts of P(track), and their weights: of a rank in R1 or R2, of a share of the predicted
 # plays, and of a share of the listener's own.
 CONTENT, POPULARITY, OWN = range(3)
 BY_RANK, BY_SHARE, BY_OWN_SHARE = 0.5, 0.1, 3.0
-UNLIKE = 0.2  # what is left of a rank in R2 when the track has nothing in common with the taste
-TEMPER = 0.6  # facts are not truly independent, so their product would overstate the evidence
-REFIT_EVENTS = 20_000  # between refits, at most; early ones come sooner
-SUITS = 0.4  # the log lift from which the context is given as the reason
+MIN_AFFINITY = 0.2  # the weight of a rank in R2, for a track that is unlike the taste
+TEMPERING = 0.6  # facts are not truly independent, so their product would overstate the evidence
+SCHEDULE = RefitSchedule(growth=0.5, max_gap=20_000)
+REASON_LIFT = 0.4  # the log lift from which the context is given as the reason
 
 
 class MrappConfig(Config):
     period_hours: Annotated[float, Meta(ge=0.1)] = 24
 
 
-class Options(Config):
+class MrappOptions(Config):
     # The paper ranks R1 and R2 alone. By default, the listener's own tracks join them, and
-    # their taste tells among the hits.
+    # R2 is weighted by their taste.
     method: Literal["default", "paper"] = "default"
 
 
@@ -50,17 +52,12 @@ class Mrapp(Recommender):
     version = 2
     inline = True
     saved = ("forecast", "counts", "fitted_at")
-    signals = {
-        "everyone's context": 0.2,
-        "own context": 0.6,
-        "like contexts": 0.1,
-        "same context": 0.0,
-    }
+    signals = bayes.SIGNALS
     config: MrappConfig
 
     def setup(self) -> None:
-        self.forecast = Forecast(3600 * self.config.period_hours)
-        self.counts = Counts(self.state)
+        self.forecast = PopularityForecast(3600 * self.config.period_hours)
+        self.counts = ContextCounts(self.state)
         self.fitted_at = 0
 
     def grow(self) -> None:
@@ -77,8 +74,8 @@ class Mrapp(Recommender):
             self.counts.count(batch.replaced, -1)
             forecast.count(batch.replaced, -1.0)
         if period_ended:
-            forecast.remember(self.state.popularity.chart)
-            if forecast.played >= self.fitted_at + min(self.fitted_at // 2, REFIT_EVENTS):
+            forecast.add_examples(self.state.popularity.chart)
+            if forecast.played >= SCHEDULE.next_refit(self.fitted_at):
                 self.fitted_at = forecast.played
                 self.refit(partial(fit, forecast.examples), partial(setattr, forecast, "weights"))
 
@@ -87,96 +84,85 @@ class Mrapp(Recommender):
         self.forecast.forget(rows)
 
     def recommend(self, query: Query) -> Scores:
-        personal = self.read_options(query, Options).method != "paper"
-        width, reach = QUICK if query.blended else THOROUGH
-        reach, profile = query.width(reach), query.profile
-        alike, hits = query.ask("cb"), self._predicted_hits(query, reach)
-        own = query.best(profile.tracks, profile.weights, reach) if personal else Scores.none()
-        # `blend` weighs the taste itself, and wants hits of all kinds to choose from.
-        fits = _fits(hits, alike) if personal and not query.blended else np.ones(len(hits))
+        personal = self.read_options(query, MrappOptions).method != "paper"
+        width, depth = IN_BLEND if query.blended else ALONE
+        depth, profile = query.width(depth), query.profile
+        content, hits = query.ask("cb"), self._predicted_hits(query, depth)
+        own = query.best(profile.tracks, profile.weights, depth) if personal else Scores.none()
+        # `blend` weighs the taste itself, and needs popular tracks of all kinds.
+        by_taste = personal and len(content) and not query.blended
+        affinity = _affinities(query, hits, content) if by_taste else np.ones(len(hits))
         tally, parts, priors = _prior(
-            alike.tracks, hits.tracks, hits.values, fits, own.tracks, own.values
+            content.tracks, hits.tracks, hits.values, affinity, own.tracks, own.values
         )
         tracks, (facts, lifts) = keys_of(tally), self._lifts(query)
-        values = priors * np.exp(TEMPER * lifts(tracks)[bayes.OWN])
+        values = priors * np.exp(TEMPERING * lifts(tracks)[0][bayes.ROW.own_context])
 
         def reason(track: int) -> str:
-            lift = lifts(np.array([track], np.int32))[:, 0]
-            by_fact, part = lift[bayes.BY_FACT :], parts[look_up(tally, track)].argmax()
-            if lift[bayes.OWN] > SUITS and by_fact.max() > SUITS:
-                return _suits(*self.state.contexts.facts[facts[by_fact.argmax()]])
-            if part == CONTENT and alike.reason:
-                return alike.reason(track)
-            return (part == OWN and query.own_reason(track)) or self._outlook(query, track)
+            signals, by_fact = lifts(np.array([track], np.int32))
+            part = parts[look_up(tally, track)].argmax()
+            if min(signals[bayes.ROW.own_context, 0], by_fact.max(initial=0)) > REASON_LIFT:
+                return _context_reason(*self.state.contexts.facts[facts[by_fact.argmax()]])
+            if part == CONTENT and content.reason:
+                return content.reason(track)
+            return (part == OWN and query.own_reason(track)) or self._trend_reason(query, track)
 
         scores = query.best(tracks, values / max(values.sum(), 1e-300), query.width(width))
-        scores.signals, scores.reason = lambda tracks: lifts(tracks)[: bayes.BY_FACT], reason
+        scores.signals, scores.reason = lambda tracks: lifts(tracks)[0], reason
         return scores
 
     def _predicted_hits(self, query: Query, count: int) -> Scores:
         if (tracks := query.rules.scope) is None:
-            tracks = _distinct(self.state.popularity.chart, self.forecast.lately)
+            chart, recent = self.state.popularity.chart, self.forecast.recent
+            tracks = keys_of(index_of(np.concatenate([chart, recent[recent >= 0]])))
         expected = self.forecast.predict(tracks)[0]
         return query.best(tracks, np.where(expected > 0, expected, -np.inf), count)
 
-    def _lifts(self, query: Query) -> tuple[Array, Callable[[Array], Array]]:
-        """Return the context's known facts, and what measures the lifts of tracks for them."""
+    def _lifts(self, query: Query) -> tuple[Array, Callable[[Array], tuple[Array, Array]]]:
+        """Return the context's known facts, and a function from tracks to their lifts."""
         contexts, counts = self.state.contexts, self.counts
-        facts = contexts.find_facts(query.context)[-bayes.FACTS :]  # the time's are first to go
+        facts = contexts.find_facts(query.context)[-bayes.REQUEST_FACTS :]  # drop the time first
         history = self.state.listeners.histories[query.listener]  # seeds have no context
-        own = bayes.own_counts(counts.links, contexts.arrays, history, facts)
-        return facts, partial(bayes.lifts, *counts.arrays, *own, facts)
+        own = bayes.own_counts(counts.parents, contexts.arrays, history, facts)
+        return facts, partial(bayes.lifts, counts.arrays, *own, facts)
 
-    def _outlook(self, query: Query, track: int) -> str:
+    def _trend_reason(self, query: Query, track: int) -> str:
         expected, usual = self.forecast.predict(np.array([track], np.int32))[:, 0]
         if expected > 1.3 * usual:
             return "on the rise"
         return "set to stay popular" if expected > 0.7 * usual else query.popular_reason(track)
 
 
-def _suits(key: str, value: str) -> str:
+def _context_reason(key: str, value: str) -> str:
     times = {"daytime": "this time of day", "weekday": f"a {value.title()}"}
     return "suits " + times.get(key, f"your {key}: {value}")
 
 
-def _fits(hits: Scores, alike: Scores) -> Array:
-    """Return how well each hit fits the taste, from UNLIKE up to 1 for as well as R1's best."""
-    if not (alike.signals and len(alike)):
-        return np.ones(len(hits))
-    lasting, lately, _ = alike.signals(np.append(hits.tracks, alike.tracks[0]))
-    likeness = (lasting + lately).astype(float)
-    fits: Array = UNLIKE + (1 - UNLIKE) * (likeness[:-1] / max(likeness[-1], 1e-9)).clip(0, 1)
-    return fits
-
-
-@kernel
-def _distinct(first: Array, second: Array) -> Array:
-    tally = new_tally(len(first) + len(second))
-    for track in first:
-        place(tally, track)
-    for track in second:
-        if track >= 0:
-            place(tally, track)
-    return keys_of(tally)
+def _affinities(query: Query, hits: Scores, content: Scores) -> Array:
+    """Return how well each hit fits the taste, from MIN_AFFINITY up to 1 for R1's best."""
+    signals = query.signals("cb", np.append(hits.tracks, content.tracks[0]))
+    cosines = (signals["taste"] + signals["lately"]).astype(float)
+    relative: Array = (cosines[:-1] / max(cosines[-1], 1e-9)).clip(0, 1)
+    return MIN_AFFINITY + (1 - MIN_AFFINITY) * relative
 
 
 @kernel
 def _prior(
-    alike: Array, hits: Array, expected: Array, fits: Array, own: Array, weights: Array
+    content: Array, hits: Array, expected: Array, affinities: Array, own: Array, weights: Array
 ) -> tuple[Array, Array, Array]:
     """Return R3 as a tally, the parts of each track's P(track), and their sums."""
-    most = len(alike) + len(hits) + len(own)
+    most = len(content) + len(hits) + len(own)
     tally, parts = new_tally(most), np.zeros((most, 3))
-    all_expected = all_own = 3.0  # so that a play or two make no large share
+    all_expected = all_own = 3.0  # smoothing, so that a play or two make no large share
     for plays in expected:
         all_expected += plays
     for weight in weights:
         all_own += max(weight, 0.0)
-    for rank, track in enumerate(alike):
+    for rank, track in enumerate(content):
         parts[place(tally, track), CONTENT] = BY_RANK / (rank + 10)
     for rank, track in enumerate(hits):
         share = BY_SHARE * expected[rank] / all_expected
-        parts[place(tally, track), POPULARITY] = fits[rank] * BY_RANK / (rank + 10) + share
+        parts[place(tally, track), POPULARITY] = affinities[rank] * BY_RANK / (rank + 10) + share
     for rank, track in enumerate(own):
         if weights[rank] > 0:
             parts[place(tally, track), OWN] = BY_OWN_SHARE * weights[rank] / all_own

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from streamrec.demo.simulation import SimulatedService
+from streamrec_plugins.cb.recommender import ContentBased
 from streamrec_plugins.mrapp import bayes
-from streamrec_plugins.mrapp.counts import FULL, SLOTS, TIMES, TOTAL
+from streamrec_plugins.mrapp.counts import HALVE_AT, SLOTS, TIME_FACTS, TOTAL
 from streamrec_plugins.mrapp.forecast import LAGS, PRIOR, fit
 from support.bench import DAY, START, Bench
 
@@ -33,8 +34,9 @@ def lifts(bench, user, context, *tracks):
     state, counts = bench.engine.state, mrapp_of(bench).counts
     facts = state.contexts.find_facts(context)
     history = state.listeners.histories[state.listeners.ids.find(user)]
-    own = bayes.own_counts(counts.links, state.contexts.arrays, history, facts)
-    return bayes.lifts(*counts.arrays, *own, facts, state.catalogue.ids.find_known(tracks))
+    own = bayes.own_counts(counts.parents, state.contexts.arrays, history, facts)
+    signals, _ = bayes.lifts(counts.arrays, *own, facts, state.catalogue.ids.find_known(tracks))
+    return dict(zip(bayes.SIGNALS, signals, strict=True))
 
 
 def reasons(bench, user=None, **fields):
@@ -42,7 +44,7 @@ def reasons(bench, user=None, **fields):
     return {item["track"]: item["reason"] for item in items}
 
 
-def live_a_week(bench, user, **how):
+def play_for_a_week(bench, user, **how):
     for day in range(7):
         for place, genre in {"gym": "loud", "bed": "calm"}.items():
             situation = {"context": {"place": place}}
@@ -55,7 +57,7 @@ def live_a_week(bench, user, **how):
 
 @pytest.mark.parametrize("how", [{}, {"by_events": True}], ids=["in plays", "in context events"])
 def test_the_gym_and_the_bed_each_get_their_music(bench, how):
-    live_a_week(bench, "ana", **how)
+    play_for_a_week(bench, "ana", **how)
     for place, genre in {"gym": "loud", "bed": "calm"}.items():
         for heard in ("allow", "exclude"):
             fields = {"recommender": "mrapp", "heard": heard}
@@ -67,7 +69,7 @@ def test_the_gym_and_the_bed_each_get_their_music(bench, how):
 
 def test_context_reaches_blend_and_backs_off_to_everybody(bench):
     for user in range(12):
-        live_a_week(bench, user)
+        play_for_a_week(bench, user)
     for recommender in ("mrapp", "blend"):
         for place, genre in {"gym": "loud", "bed": "calm"}.items():
             fields = {"recommender": recommender, "context": {"place": place}}
@@ -93,7 +95,26 @@ def test_it_offers_a_new_interest_that_cb_never_would(bench):
         assert genres(bench, "ana", recommender="mrapp", options=options) == {"loud", "folk"}
 
 
-def test_on_a_small_log_the_listeners_own_kinds_lead_and_hits_still_come():
+def test_hits_are_weighted_by_cbs_signals_in_whatever_order_it_lists_them():
+    class Reordered(ContentBased):
+        signals = dict(reversed(ContentBased.signals.items()))
+
+        def recommend(self, query):
+            scores = super().recommend(query)
+            if measure := scores.signals:
+                scores.signals = lambda tracks: measure(tracks)[::-1]
+            return scores
+
+    service, replies = SimulatedService(10), []
+    events = [*service.tracks, *service.plays(300, START)]
+    for cb in ContentBased, Reordered:
+        bench = Bench(cb, "mrapp")
+        bench.send(*events)
+        replies.append([bench.ask(user, recommender="mrapp", count=50) for user in service.tastes])
+    assert replies[0] == replies[1]
+
+
+def test_on_a_small_log_the_listeners_own_genres_lead_and_hits_still_come():
     bench, service = Bench("cb", "mrapp"), SimulatedService(40)
     bench.send(*service.tracks, *service.plays(1200, START))
     catalogue = bench.engine.state.catalogue
@@ -108,7 +129,7 @@ def test_on_a_small_log_the_listeners_own_kinds_lead_and_hits_still_come():
 def test_a_context_that_is_new_to_the_listener_is_not_held_against_their_music(bench):
     bench.play("ben", "folk0", context={"place": "train"})
     bench.play("ana", *(f"loud{n % 5}" for n in range(40)), context={"place": "gym"})
-    liked, other = lifts(bench, "ana", {"place": "train"}, "loud9", "calm9")[bayes.OWN]
+    liked, other = lifts(bench, "ana", {"place": "train"}, "loud9", "calm9")["own context"]
     assert liked > other - 0.5
 
 
@@ -160,17 +181,17 @@ def test_the_forecast_weighs_each_periods_plays():
     assert expected == pytest.approx(5 * PRIOR[0] + 3 * PRIOR[1], abs=1e-3)
 
 
-def test_the_lift_is_a_smoothed_ratio_of_chances_and_erasure_takes_it_back():
+def test_the_lift_is_a_smoothed_ratio_of_probabilities_and_erasure_takes_it_back():
     bench = Bench("mrapp")
     bench.play("ana", *["a"] * 30, context={"place": "gym"})
     bench.play("ben", *["b"] * 68, context={"place": "bed"})
 
     def at_the_gym():
-        return lifts(bench, "stranger", {"place": "gym"}, "a", "b")[bayes.EVERYONE]
+        return lifts(bench, "stranger", {"place": "gym"}, "a", "b")["everyone's context"]
 
     usual = 31 / 100
-    pull = bayes.PULL + 1 / usual
-    chances = [(held + pull * usual) / (n + pull) for held, n in ((30, 30), (0, 68))]
+    smoothing = bayes.SMOOTHING + 1 / usual
+    chances = [(held + smoothing * usual) / (n + smoothing) for held, n in ((30, 30), (0, 68))]
     wanted = [math.log(0.02 + 0.98 * chance / usual) for chance in chances]
     assert at_the_gym() == pytest.approx(wanted, abs=0.01)
     bench.send({"type": "user", "user": "ana", "erase": True})
@@ -183,21 +204,22 @@ def test_the_listeners_own_lift_worked_by_hand():
     bench.play("ana", *["b"] * 10, context={"place": "bed"})
     everyone = (10 + 102 * 0.5) / (10 + 102)  # the gym is as usual for her as for all: a half
     own = (10 + 8 * everyone) / (10 + 8)
-    alike = 10 / (10 + 0.4 * 10 + 0.2)
-    wanted = [0.02 + 0.98 * everyone / 0.5, 0.02 + 0.98 * own / 0.5, 1 + 50 * alike, 1 + 10]
-    found = lifts(bench, "ana", {"place": "gym"}, "a")[: bayes.BY_FACT, 0]
+    similar = 10 / (10 + 0.4 * 10 + 0.2)
+    wanted = [0.02 + 0.98 * everyone / 0.5, 0.02 + 0.98 * own / 0.5, 1 + 50 * similar, 1 + 10]
+    found = np.concatenate(list(lifts(bench, "ana", {"place": "gym"}, "a").values()))
     assert found == pytest.approx(np.log(wanted), abs=0.01)
 
 
-def test_a_rare_fact_takes_no_evidence_from_one_that_shares_its_counter():
+def test_a_rare_fact_takes_no_evidence_from_one_that_shares_its_slot():
     bench = Bench("mrapp")
     bench.play("ana", *["a"] * 300, context={"place": "gym"})
     bench.play("ben", *["b"] * 900, context={"place": "bed"})
     cities = [{"city": str(n)} for n in range(2 * SLOTS)]
     for city in cities:
         bench.play("cy", "c", context=city)
-    assert lifts(bench, "stranger", {"place": "gym"}, "a")[bayes.EVERYONE] > 1
-    assert max(lifts(bench, "stranger", city, "a")[bayes.EVERYONE, 0] for city in cities) < 0.1
+    assert lifts(bench, "stranger", {"place": "gym"}, "a")["everyone's context"] > 1
+    for city in cities:
+        assert lifts(bench, "stranger", city, "a")["everyone's context"] < 0.1
 
 
 def test_plays_count_for_the_tags_and_artist_that_a_track_has_now():
@@ -219,9 +241,9 @@ def test_a_full_row_halves():
     bench = Bench("mrapp")
     bench.play("ana", "a")
     counts, rows = mrapp_of(bench).counts, bench.engine.state.listeners.histories[0]
-    counts.count(np.repeat(rows, FULL - 1), 1)
-    assert counts.tracks[0, TOTAL] == counts.tracks[0].max() == FULL // 2
-    assert counts.facts[:TIMES].max() == FULL
+    counts.count(np.repeat(rows, HALVE_AT - 1), 1)
+    assert counts.tracks[0, TOTAL] == counts.tracks[0].max() == HALVE_AT // 2
+    assert counts.facts[:TIME_FACTS].max() == HALVE_AT
 
 
 @pytest.mark.parametrize("change", [{"rating": 1}, {"clear": True}])
@@ -245,4 +267,4 @@ def test_an_erased_listener_leaves_no_count_and_no_order_of_plays():
     bench.send({"type": "user", "user": "ana", "erase": True})
     counts, forecast = mrapp_of(bench).counts, mrapp_of(bench).forecast
     assert not any(table.any() for table in counts.arrays[:-1])
-    assert not forecast.tracks["counts"].any() and set(forecast.lately) == {-1}
+    assert not forecast.tracks["counts"].any() and set(forecast.recent) == {-1}

@@ -54,14 +54,14 @@ def test_a_changed_description_counts_at_once(bench):
     assert "rock0" not in bench.tracks(recommender="cb", seeds=["rock1"], count=18)
 
 
-def test_after_three_skips_a_genre_recedes(bench):
+def test_three_skips_turn_the_list_to_another_genre(bench):
     bench.play("ana", *(f"jazz{n}" for n in range(4)), *(f"rock{n}" for n in range(10)))
     assert genres(bench, "ana") == {"rock"}
     bench.play("ana", "rock10", "rock11", "rock12", played_ms=3000)
     assert genres(bench, "ana") == {"jazz"}
 
 
-def test_last_years_taste_gives_way_to_this_months(bench):
+def test_this_months_taste_outweighs_last_years(bench):
     for n in range(100):
         bench.play("ana", f"rock{n % 10}", time=START - 365 * DAY + n * 300)
     assert genres(bench, "ana", options={"mood": 0}) == {"rock"}
@@ -101,7 +101,7 @@ def test_a_blank_album_is_no_album():
     assert terms_of(Description(artist="Rex", album=" "), None) == ["artist Rex"]
 
 
-def test_the_lasting_taste_matches_plain_numpy():
+def test_the_long_term_taste_matches_plain_numpy():
     random, bench = np.random.default_rng(0), Bench("cb")
     tagged = random.random((40, 12)) < 0.3
     tagged[:, 0] = True
