@@ -1,4 +1,4 @@
-"""The artists that the latest steps point to, and their tracks."""
+"""Candidates and signals from artists: those just played, those liked, and those that follow."""
 
 import math
 
@@ -16,36 +16,45 @@ from streamrec.toolkit import (
     prefetch_lists,
     prefetch_rows,
     rough_log,
+    signal_rows,
     top,
 )
+from streamrec_plugins.sequence.neighbours import TableArrays
 
-LAST, LATELY, TASTE, KNOWN_TRACKS, FOLLOWS, OWN_FOLLOWS = range(6)
-COLUMNS = 6
-SIGNALS = COLUMNS + 5
+SIGNALS = {
+    "last artist": 0.5,  # whether the track's artist is the last step's
+    "artist lately": 0.3,  # the artist's share of the recent steps
+    "artist taste": 0.2,  # and of the profile
+    "artist known": 0.0,  # how many of their tracks are in the profile
+    "artist follows": 0.2,  # how often they follow the last artist
+    "own artist follows": 0.2,  # the same, in the listener's own history
+    "artist size": 0.0,  # how many tracks they have
+    "artist run": 0.0,  # how many steps in a row the last artist has had
+    "same album": 0.5,  # as the last step
+    "artist explored": 0.0,  # the share of their tracks that are in the profile
+    "artist left": 0.0,  # how many are not
+}
+ROW = signal_rows(SIGNALS)
+COLUMNS = 6  # of an artist's features
+LAST, LATELY, TASTE, KNOWN_TRACKS, FOLLOWS, OWN_FOLLOWS = range(COLUMNS)
 
-ARTISTS = 8  # whose tracks are offered
-SCANNED = 300  # tracks of each
+TOP_ARTISTS = 8  # whose tracks are offered
+TRACKS_PER_ARTIST = 300
 
 
 @kernel
-def weigh_artists(
-    lead_artist: Array,
-    spans: Array,
-    cells: Array,
-    steps: Array,
-    recent: Array,
-    history: Array,
-    heard: Array,
-    weights: Array,
+def collect(
+    table: TableArrays, lead_artist: Array, recent: Array, history: Array, taste: tuple[Array, ...]
 ) -> tuple[Array, Array]:
-    """Return a tally of artists, and a row of evidence for each."""
+    """Return a tally of artists, and a row of features for each. `taste` is tracks and weights."""
+    (spans, cells, counts), (heard, weights) = table, taste
     last = lead_artist[recent[0]]
     most = len(heard) + len(recent) + (spans[last, LENGTH] if last >= 0 else 0)
     tally = new_tally(most)
-    evidence = np.zeros((most, COLUMNS), np.float32)
+    features = np.zeros((most, COLUMNS), np.float32)
     for k, track in enumerate(recent):
         if lead_artist[track] >= 0:
-            row = evidence[place(tally, lead_artist[track])]
+            row = features[place(tally, lead_artist[track])]
             row[LAST] += k == 0
             row[LATELY] += 0.25 * 0.8**k
     total = 1.0
@@ -53,63 +62,57 @@ def weigh_artists(
         total += abs(weight)
     for i, track in enumerate(heard):
         if lead_artist[track] >= 0:
-            row = evidence[place(tally, lead_artist[track])]
+            row = features[place(tally, lead_artist[track])]
             row[TASTE] += weights[i] / total
             row[KNOWN_TRACKS] += 1
     if last >= 0:
         for cell in cells[spans[last, START] : spans[last, START] + spans[last, LENGTH]]:
             if cell["key"]:
-                weight = (cell["ahead"] + 0.5 * cell["behind"]) / (steps[last] + 3)
-                evidence[place(tally, cell["key"] - 1), FOLLOWS] = weight
-        weight, then = 0.2, last
+                weight = (cell["ahead"] + 0.5 * cell["behind"]) / (counts[last] + 3)
+                features[place(tally, cell["key"] - 1), FOLLOWS] = weight
+        weight, following = 0.2, last
         for i in range(len(history) - 1, -1, -1):
             artist = lead_artist[history[i]["track"]]
-            at = look_up(tally, then) if artist == last and then != last else -1
+            at = look_up(tally, following) if artist == last and following != last else -1
             if at >= 0:
-                evidence[at, OWN_FOLLOWS] += weight
+                features[at, OWN_FOLLOWS] += weight
                 weight *= 0.9
-            then = artist
-    return tally, evidence[: len(keys_of(tally))]
+            following = artist
+    return tally, features[: len(keys_of(tally))]
 
 
 @kernel
-def artists_tracks(
-    tally: Array, evidence: Array, spans: Array, listed: Array, steps: Array
+def candidates(
+    tally: Array, features: Array, spans: Array, by_artist: Array, counts: Array
 ) -> tuple[Array, Array]:
-    """Return tracks by the likeliest artists, each with its share of its artist's likelihood."""
-    chances = np.empty(len(evidence))
-    for i, row in enumerate(evidence):
-        chances[i] = 0.3 * row[LAST] + 0.4 * row[LATELY] + 0.05 * row[TASTE]
-        chances[i] += 0.1 * (row[FOLLOWS] + row[OWN_FOLLOWS])
-    tracks, values, size = np.empty(ARTISTS * SCANNED, np.int32), np.empty(ARTISTS * SCANNED), 0
-    for at in top(chances, ARTISTS):
+    """Return tracks by the likeliest artists, sharing each artist's score by popularity."""
+    scores = np.empty(len(features))
+    for i, row in enumerate(features):
+        scores[i] = 0.3 * row[LAST] + 0.4 * row[LATELY] + 0.05 * row[TASTE]
+        scores[i] += 0.1 * (row[FOLLOWS] + row[OWN_FOLLOWS])
+    most = TOP_ARTISTS * TRACKS_PER_ARTIST
+    tracks, values, size = np.empty(most, np.int32), np.empty(most), 0
+    for at in top(scores, TOP_ARTISTS):
         span = spans[keys_of(tally)[at]]
-        if chances[at] <= 0:
+        if scores[at] <= 0:
             break
         first, total = size, 2.0
-        for j in range(0, span[LENGTH], 1 + span[LENGTH] // (SCANNED + 1)):
-            if size - first < SCANNED:
-                tracks[size] = listed[span[START] + j]
-                values[size] = math.sqrt(1 + steps[tracks[size]])
+        for j in range(0, span[LENGTH], 1 + span[LENGTH] // (TRACKS_PER_ARTIST + 1)):
+            if size - first < TRACKS_PER_ARTIST:
+                tracks[size] = by_artist[span[START] + j]
+                values[size] = math.sqrt(1 + counts[tracks[size]])
                 total += values[size]
                 size += 1
         for j in range(first, size):
-            values[j] *= chances[at] / total
+            values[j] *= scores[at] / total
     return tracks[:size], values[:size]
 
 
 @kernel
-def write_artist_signals(
-    tally: Array,
-    evidence: Array,
-    lead_artist: Array,
-    spans: Array,
-    album_spans: Array,
-    albums: Array,
-    recent: Array,
-    tracks: Array,
-    signals: Array,
+def write_signals(
+    liked: tuple[Array, ...], labels: tuple[Array, ...], recent: Array, tracks: Array, rows: Array
 ) -> None:
+    (tally, features), (lead_artist, spans, album_spans, albums) = liked, labels
     prefetch_rows(lead_artist, tracks)
     prefetch_lists(album_spans, albums, tracks)
     last = recent[0]
@@ -122,21 +125,21 @@ def write_artist_signals(
         if artist < 0:
             continue
         size = spans[artist, LENGTH]
-        signals[COLUMNS, i] = rough_log(size) / 3
-        signals[COLUMNS + 1, i] = rough_log(run) / 2
+        rows[ROW.artist_size, i] = rough_log(size) / 3
+        rows[ROW.artist_run, i] = rough_log(run) / 2
         if album_spans[track, LENGTH]:
-            signals[COLUMNS + 2, i] = albums[album_spans[track, START]] == album
+            rows[ROW.same_album, i] = albums[album_spans[track, START]] == album
         at = look_up(tally, artist)
         if at >= 0:
-            row = evidence[at]
-            signals[LAST, i] = row[LAST]
-            signals[LATELY, i] = rough_log(1 + 10 * row[LATELY])
-            signals[TASTE, i] = math.copysign(rough_log(1 + 100 * abs(row[TASTE])), row[TASTE]) / 2
-            signals[KNOWN_TRACKS, i] = rough_log(1 + row[KNOWN_TRACKS]) / 2
-            signals[FOLLOWS, i] = rough_log(1 + 30 * row[FOLLOWS])
-            signals[OWN_FOLLOWS, i] = rough_log(1 + 10 * row[OWN_FOLLOWS])
-            signals[COLUMNS + 3, i] = row[KNOWN_TRACKS] / size
-            signals[COLUMNS + 4, i] = rough_log(1 + max(size - row[KNOWN_TRACKS], 0)) / 3
+            taste, known = features[at, TASTE], features[at, KNOWN_TRACKS]
+            rows[ROW.last_artist, i] = features[at, LAST]
+            rows[ROW.artist_lately, i] = rough_log(1 + 10 * features[at, LATELY])
+            rows[ROW.artist_taste, i] = math.copysign(rough_log(1 + 100 * abs(taste)), taste) / 2
+            rows[ROW.artist_known, i] = rough_log(1 + known) / 2
+            rows[ROW.artist_follows, i] = rough_log(1 + 30 * features[at, FOLLOWS])
+            rows[ROW.own_artist_follows, i] = rough_log(1 + 10 * features[at, OWN_FOLLOWS])
+            rows[ROW.artist_explored, i] = known / size
+            rows[ROW.artist_left, i] = rough_log(1 + max(size - known, 0)) / 3
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""For each track, a bounded row of the tracks played around it."""
+"""Co-occurrence counts: for each track or artist, a bounded row of those played around it."""
 
 import numpy as np
 
@@ -19,35 +19,43 @@ CELL = np.dtype(
     [
         ("key", "i4"),  # the neighbour plus one; 0 is an empty cell
         ("next", "f4"),  # how often it came straight after
-        ("ahead", "f4"),  # how often it came soon after, at 1 / distance
+        ("ahead", "f4"),  # how often it came soon after, each time weighted by 1 / distance
         ("behind", "f4"),  # and soon before
     ]
 )
-BUCKET = 4
-NARROWEST = 16
-DOUBLINGS = (3, 24, 64, 128, 512)  # the steps at which a row doubles, up to 512 cells
-REACH = 8  # steps
+BUCKET_SIZE = 4
+MIN_WIDTH = 16
+DOUBLINGS = (3, 24, 64, 128, 512)  # the step counts at which a row doubles, up to 512 cells
+WINDOW = 8  # steps on either side
 ACROSS_SESSIONS = 0.3  # the weight of a pair with a long silence in between
-FADE_AT = 4096.0  # a row's counts halve when it has seen this many steps, so that it can change
+HALVE_AT = 4096.0  # a row's weights halve at this step count, so that it can follow changes
+SMOOTHING = 2.0  # added to a row's step count, where that turns its weights into probabilities
+
+type TableArrays = tuple[Array, Array, Array]  # the rows' spans, their cells and their step counts
 
 
-class Neighbours(Saved):
+class NeighbourTable(Saved):
     """A row widens as its track is played; a full bucket drops its weakest cell."""
 
-    saved = ("rows", "steps")
+    saved = ("rows", "counts")
+    saved_as = {"counts": "steps"}
 
     def __init__(self) -> None:
         self.rows = Ragged(CELL)
-        self.steps = np.zeros(0, np.float32)
+        self.counts = np.zeros(0, np.float32)
 
-    def grow(self, count: int) -> None:
-        self.rows.grow(count)
-        self.steps = grown(self.steps, count)
+    @property
+    def arrays(self) -> TableArrays:
+        return self.rows.spans, self.rows.data, self.counts
+
+    def grow(self, size: int) -> None:
+        self.rows.grow(size)
+        self.counts = grown(self.counts, size)
 
     def learn(self, keys: Array, before: Array, in_session: Array, after: Array) -> None:
         """Link each key to the steps `before` it and, if it came late, `after` it."""
         rows = self.rows
-        widened, extra = _count(rows.spans, rows.data, self.steps, keys)
+        widened, extra = _count_steps(*self.arrays, keys)
         if len(widened):
             rows.reserve(widened, extra, spare=0.0)
             _widen(rows.spans, rows.data, widened, extra)
@@ -55,17 +63,17 @@ class Neighbours(Saved):
 
 
 @kernel
-def _bucket(spans: Array, owner: int, neighbour: int) -> int:
-    spread = (neighbour + 1) * 2654435761 >> 14
-    return int(spans[owner, START] + (spread & (spans[owner, LENGTH] - BUCKET)))
+def _bucket(spans: Array, row: int, neighbour: int) -> int:
+    hashed = (neighbour + 1) * 2654435761 >> 14
+    return int(spans[row, START] + (hashed & (spans[row, LENGTH] - BUCKET_SIZE)))
 
 
 @kernel
-def find_cell(spans: Array, cells: Array, owner: int, neighbour: int) -> int:
-    """Return the place in `cells` of the pair's weights, or -1."""
-    if spans[owner, LENGTH]:
-        first = _bucket(spans, owner, neighbour)
-        for at in range(first, first + BUCKET):
+def find_cell(spans: Array, cells: Array, row: int, neighbour: int) -> int:
+    """Return the index in `cells` of the pair's weights, or -1."""
+    if spans[row, LENGTH]:
+        first = _bucket(spans, row, neighbour)
+        for at in range(first, first + BUCKET_SIZE):
             if cells[at]["key"] == neighbour + 1:
                 return at
     return -1
@@ -73,19 +81,13 @@ def find_cell(spans: Array, cells: Array, owner: int, neighbour: int) -> int:
 
 @kernel
 def _link(
-    spans: Array,
-    cells: Array,
-    owner: int,
-    neighbour: int,
-    next_: float,
-    ahead: float,
-    behind: float,
+    spans: Array, cells: Array, row: int, neighbour: int, next_: float, ahead: float, behind: float
 ) -> None:
-    if not spans[owner, LENGTH]:
+    if not spans[row, LENGTH]:
         return
-    first = _bucket(spans, owner, neighbour)
+    first = _bucket(spans, row, neighbour)
     weakest, least = first, np.inf
-    for at in range(first, first + BUCKET):
+    for at in range(first, first + BUCKET_SIZE):
         cell = cells[at]
         if cell["key"] == neighbour + 1:
             cell["next"] += next_
@@ -97,17 +99,21 @@ def _link(
             weakest, least = at, strength
     cell = cells[weakest]
     if least <= ahead + 0.7 * behind:
-        cell["key"], cell["next"], cell["ahead"], cell["behind"] = (
-            neighbour + 1,
-            next_,
-            ahead,
-            behind,
-        )
-    else:  # worn down a little, so that a newcomer that keeps coming gets in
-        kept = 1 - 0.5 * (ahead + 0.7 * behind) / least
-        cell["next"] *= kept
-        cell["ahead"] *= kept
-        cell["behind"] *= kept
+        _set_cell(cell, neighbour + 1, next_, ahead, behind)
+    else:  # the weakest decays a little, so that a neighbour that recurs replaces it in the end
+        _scale_cell(cell, 1 - 0.5 * (ahead + 0.7 * behind) / least)
+
+
+@kernel
+def _set_cell(cell: Array, key: int, next_: float, ahead: float, behind: float) -> None:
+    cell["key"], cell["next"], cell["ahead"], cell["behind"] = key, next_, ahead, behind
+
+
+@kernel
+def _scale_cell(cell: Array, factor: float) -> None:
+    cell["next"] *= factor
+    cell["ahead"] *= factor
+    cell["behind"] *= factor
 
 
 @kernel
@@ -120,16 +126,16 @@ def _link_pair(spans: Array, cells: Array, first: int, then: int, gap: int, weig
 def _link_all(
     spans: Array, cells: Array, keys: Array, before: Array, in_session: Array, after: Array
 ) -> None:
-    reach, last = min(REACH, before.shape[1]), len(keys) - 1
+    window, last = min(WINDOW, before.shape[1]), len(keys) - 1
     for i, key in enumerate(keys):
-        # Where a row is must arrive before its cells can be asked for, so each goes in its turn.
+        # A cell's address depends on its row's span, so spans are prefetched further ahead.
         later, soon = min(i + 4, last), min(i + 2, last)
-        for k in range(reach):
+        for k in range(window):
             prefetch(spans, before[later, k])
             if before[soon, k] >= 0:
                 prefetch(cells, _bucket(spans, before[soon, k], keys[soon]))
                 prefetch(cells, _bucket(spans, keys[soon], before[soon, k]))
-        for k in range(reach):
+        for k in range(window):
             if before[i, k] >= 0:
                 weight = 1.0 if k < in_session[i] else ACROSS_SESSIONS
                 _link_pair(spans, cells, before[i, k], key, k + 1, weight)
@@ -139,20 +145,18 @@ def _link_all(
 
 
 @kernel
-def _count(spans: Array, cells: Array, steps: Array, keys: Array) -> tuple[Array, Array]:
+def _count_steps(spans: Array, cells: Array, counts: Array, keys: Array) -> tuple[Array, Array]:
     """Count the steps, and return the rows that are due to widen, and by how much."""
     widened, extra, size = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64), 0
     prefetch_rows(spans, keys)
-    prefetch_rows(steps, keys)
+    prefetch_rows(counts, keys)
     for key in keys:
-        steps[key] += 1
-        if steps[key] >= FADE_AT:
-            steps[key] /= 2
+        counts[key] += 1
+        if counts[key] >= HALVE_AT:
+            counts[key] /= 2
             for cell in cells[spans[key, START] : spans[key, START] + spans[key, LENGTH]]:
-                cell["next"] /= 2
-                cell["ahead"] /= 2
-                cell["behind"] /= 2
-        more = _width(steps[key]) - _width(steps[key] - 1)
+                _scale_cell(cell, 0.5)
+        more = _width(counts[key]) - _width(counts[key] - 1)
         if more:
             widened[size], extra[size] = key, more
             size += 1
@@ -160,10 +164,10 @@ def _count(spans: Array, cells: Array, steps: Array, keys: Array) -> tuple[Array
 
 
 @kernel
-def _width(steps: float) -> int:
-    width = NARROWEST if steps >= 1 else 0
+def _width(count: float) -> int:
+    width = MIN_WIDTH if count >= 1 else 0
     for due in DOUBLINGS:
-        width *= 1 + (steps >= due)
+        width *= 1 + (count >= due)
     return width
 
 
@@ -174,9 +178,8 @@ def _widen(spans: Array, cells: Array, keys: Array, extra: Array) -> None:
         old = cells[start : start + spans[key, LENGTH]].copy()
         spans[key, LENGTH] += extra[i]
         for cell in cells[start : start + spans[key, LENGTH]]:
-            cell["key"], cell["next"], cell["ahead"], cell["behind"] = 0, 0, 0, 0
+            _set_cell(cell, 0, 0.0, 0.0, 0.0)
         for cell in old:
             if cell["key"]:
-                _link(
-                    spans, cells, key, cell["key"] - 1, cell["next"], cell["ahead"], cell["behind"]
-                )
+                weights = cell["next"], cell["ahead"], cell["behind"]
+                _link(spans, cells, key, cell["key"] - 1, *weights)

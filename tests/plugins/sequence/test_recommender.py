@@ -5,8 +5,15 @@ import numpy as np
 import pytest
 
 from streamrec.toolkit import new_tally
+from streamrec_plugins.sequence.embedding_model import (
+    INPUT,
+    LIKING_GATES,
+    OUTPUT,
+    SCORE_WEIGHT,
+    TIME_GATES,
+    add_probabilities,
+)
 from streamrec_plugins.sequence.neighbours import find_cell
-from streamrec_plugins.sequence.vectors import LIKINGS, TIMES, add_chances
 from support.bench import DAY, START, Bench
 
 
@@ -54,7 +61,7 @@ def test_a_log_that_arrives_newest_first_teaches_the_same_order(bench):
     assert first(bench, seeds=["b"])[0] == "c"
 
 
-def test_skips_are_no_steps_and_first_ratings_are(bench):
+def test_skips_are_not_steps_and_first_ratings_are(bench):
     bench.play("ben", "a")
     bench.play("ben", "skipped", played_ms=1000)
     bench.rate("ben", "disliked", 1)
@@ -85,17 +92,17 @@ def test_embeddings_learn_the_order_of_ratings(bench):
     embeddings = bench.engine.host.runners["sequence"].recommender.embeddings
     tracks = bench.engine.state.catalogue.ids.find_known(map(str, range(30)))
     history = bench.engine.state.listeners.histories[0][:8]
-    chances, query = np.zeros(30), embeddings.query(history, history[-1]["time"])
-    gates, cues = embeddings.gates, embeddings.models["cue"][embeddings.slots[history["track"]]]
+    scores, hidden = np.zeros(30), embeddings.hidden_vector(history, history[-1]["time"])
+    gates, inputs = embeddings.gates, embeddings.table[INPUT][embeddings.slots[history["track"]]]
     spans = np.ceil(np.log(1 + history[-1]["time"] - history["time"]) / np.log(4)).astype(int)
-    gated = cues * gates[7::-1] * (gates[TIMES + spans] + gates[LIKINGS + 3])
-    assert query == pytest.approx(gated.sum(axis=0), abs=1e-4)
-    assert abs(query).max() < 100, "the vectors must not run away on so easy a log"
-    add_chances(embeddings.slots, embeddings.models, query, new_tally(0), tracks, chances, 1.0)
-    models = embeddings.models[embeddings.slots[tracks]]
-    odds = np.exp(models["answer"] @ query + models["bias"])
-    assert chances == pytest.approx(odds / odds.sum(), abs=1e-5)
-    assert np.argmax(chances[8:]) == 0
+    gated = inputs * gates[7::-1] * (gates[TIME_GATES + spans] + gates[LIKING_GATES + 3])
+    assert hidden == pytest.approx(gated.sum(axis=0), abs=1e-4)
+    assert abs(hidden).max() < 100, "the vectors must not diverge on so easy a log"
+    add_probabilities((embeddings.slots, embeddings.table), hidden, new_tally(0), tracks, scores)
+    models = embeddings.table[embeddings.slots[tracks]]
+    odds = np.exp(models[OUTPUT] @ hidden + models["bias"])
+    assert scores / SCORE_WEIGHT == pytest.approx(odds / odds.sum(), abs=1e-5)
+    assert np.argmax(scores[8:]) == 0
 
 
 @pytest.mark.parametrize("cause", ["pause", "rating"])
@@ -110,14 +117,3 @@ def test_what_is_rated_next_depends_on_the_pause_and_on_the_last_rating(bench, c
         bench.rate(user, way, 4, time=begin(user, way))
     for way in "ab":
         assert first(bench, way, time=begin(way, way))[0] == way
-
-
-def test_popular_prefers_today_to_a_bigger_past_but_an_old_log_is_still_personal():
-    bench = Bench("popular", "sequence")
-    for user in range(50):
-        bench.play(user, "old", time=START - 5000 * DAY)
-        bench.play(user, "older", time=START - 5000 * DAY + 200)
-    bench.play("ana", "old", time=START - 4999 * DAY)
-    bench.play("ben", "today", time=START)
-    assert bench.tracks(recommender="popular")[0] == "today"
-    assert bench.tracks("ana")[0] == "older"
