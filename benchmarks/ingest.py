@@ -36,9 +36,15 @@ def backlog_rate(site: Site, worker: WorkerProcess, records: object, total: int)
     return round((total - done) / (cpu_seconds(worker) - started))
 
 
+def peer_rate(peer: str, site: Site, count: int) -> int:
+    script = Path(__file__).parent / "common/readers.py"
+    command = [sys.executable, "-Wignore", script, peer, site.broker, str(count), site.folder]
+    return int(subprocess.check_output(command, timeout=300))
+
+
 def measure() -> dict[str, float]:
     stream = Stream(SIZE, SIZE)
-    with local_site() as (kafka, site):
+    with local_site() as (_, site):
         site.worker().stop()  # so that the compiled code is cached
         started = time.perf_counter()
         worker = site.worker()
@@ -49,17 +55,7 @@ def measure() -> dict[str, float]:
         result["streamrec"] = backlog_rate(site, worker, stream.events(MEASURED), total)
         worker.stop()
         for peer, count in PEERS.items():
-            script = Path(__file__).parent / "common/readers.py"
-            command = [
-                sys.executable,
-                "-Wignore",
-                script,
-                peer,
-                kafka.address,
-                str(count),
-                site.folder,
-            ]
-            result[peer] = int(subprocess.check_output(command, timeout=300))
+            result[peer] = peer_rate(peer, site, count)
     return result | {"times_quix": round(result["streamrec"] / result["quix"], 2)}
 
 

@@ -41,9 +41,9 @@ def publish(producer: Any, records: Iterable[tuple[str, bytes | None, bytes]]) -
 def caught_up(worker: WorkerProcess, messages: int) -> dict[str, Any]:
     """Return the worker's totals once it has read this many messages, and has no lag."""
 
-    def level() -> dict[str, Any] | None:
+    def totals() -> dict[str, Any] | None:
         stats = worker.stats()
         read = sum(stats["events"].values()) + stats["duplicates"] + stats["rejected"]
         return stats if read >= messages and not stats["lag"] else None
 
-    return worker.wait(level)
+    return worker.wait(totals)

@@ -48,6 +48,10 @@ async def faust_table(broker: str, watch: Stopwatch, folder: str) -> None:
     """Faust as its manual shows it: a Record, and a Table of counts."""
     import faust
 
+    from streamrec.kafka.compat import prepare_for_faust
+
+    prepare_for_faust()
+
     class Play(faust.Record):
         user: str
         track: str

@@ -67,12 +67,16 @@ async def stop_retrying(producer: Any) -> None:
     await producer._sender.close()
 
 
+def prepare_for_faust() -> None:
+    """Faust's driver imports a function that aiokafka 0.15 no longer has."""
+    vars(aiokafka.util).setdefault("parse_kafka_version", lambda text: Version(text).release)
+
+
 def faust_app(
     name: str, connection: dict[str, Any], retry: Callable[[Any], Awaitable[None]], **options: Any
 ) -> Any:
     """Return a Faust app with no consumer, web server or tables. `retry` starts its producer."""
-    # Faust's driver imports this function, which aiokafka 0.15 no longer has.
-    vars(aiokafka.util).setdefault("parse_kafka_version", lambda text: Version(text).release)
+    prepare_for_faust()
     import faust
     from faust.transport.drivers import aiokafka as driver
 
