@@ -12,7 +12,7 @@ from pathlib import Path
 from common.live import Site, caught_up, local_site, publish
 from common.measuring import percentiles, timed
 from common.streams import Stream
-from latency import Asker
+from latency import RequestTimer
 
 from streamrec import Client
 from streamrec.demo.synthesis import as_wav, compose
@@ -31,27 +31,27 @@ def measure(folder: Path) -> dict[str, dict[str, float]]:
         publish(producer, [*stream.catalogue(), *stream.events(EVENTS)])
         producer.flush()
         caught_up(worker, SIZE + EVENTS)
-        asker, rounds = Asker(site), iter(range(30))
-        timed(asker.ask, 2000)  # Java compiles the broker's hot paths meanwhile
-        idle = asker.ask_while(lambda: next(rounds, None) is not None)
+        timer, rounds = RequestTimer(site), iter(range(30))
+        timed(timer.ask, 2000)  # Java compiles the broker's hot paths meanwhile
+        idle = timer.ask_while(lambda: next(rounds, None) is not None)
         site.send("audio", *uploads)
 
         def analysing() -> bool:
             stats = worker.stats()
             return stats["events"]["audio"] + stats["rejected"] < len(uploads)
 
-        seconds = {"idle": idle, "analysing": asker.ask_while(analysing)}
-        seconds["identifying"] = while_identifying(site, asker)
+        seconds = {"idle": idle, "analysing": timer.ask_while(analysing)}
+        seconds["identifying"] = while_identifying(site, timer)
         return {name: percentiles(taken) for name, taken in seconds.items()}
 
 
-def while_identifying(site: Site, asker: Asker) -> list[float]:
+def while_identifying(site: Site, timer: RequestTimer) -> list[float]:
     """Thirty seconds of unknown music take the longest search."""
     clip = {"data": as_wav(compose(0, 30))}
     with Client(broker=site.broker, prefix=site.prefix) as client, ThreadPoolExecutor(1) as thread:
         client.recommend(clip=clip)  # it starts the clips' process
         asked = [thread.submit(client.recommend, clip=clip) for _ in range(CLIPS)]
-        return asker.ask_while(lambda: not asked[-1].done())
+        return timer.ask_while(lambda: not asked[-1].done())
 
 
 if __name__ == "__main__":

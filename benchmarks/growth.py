@@ -18,7 +18,7 @@ from answering import answer_times
 from common.live import local_site
 from common.measuring import WARM_UP, Engine, feed
 from common.streams import Stream
-from latency import Asker
+from latency import RequestTimer
 
 from streamrec.settings import Settings
 from streamrec.snapshots.format import write_snapshot
@@ -53,9 +53,9 @@ def measure(size: int) -> dict[str, object]:
         worker = site.worker(name="grown", snapshot_seconds=5)
         result["restart_s"] = round(time.perf_counter() - started, 1)
         result["worker_mb"] = psutil.Process(worker.process.pid).memory_info().rss >> 20
-        asker = Asker(site)
-        asker.play_and_ask(0)  # a change, so that a snapshot is due
-        seconds = asker.ask_while(lambda: len(list(snapshot.parent.glob("*.snapshot"))) < 2)
+        timer = RequestTimer(site)
+        timer.play_and_ask(0)  # a change, so that a snapshot is due
+        seconds = timer.ask_while(lambda: len(list(snapshot.parent.glob("*.snapshot"))) < 2)
         return result | {"slowest_reply_in_snapshot_ms": round(1000 * max(seconds))}
 
 

@@ -26,7 +26,7 @@ LOAD, LOAD_SECONDS = 20_000, 10  # events a second
 BACKLOG, BURST = 1_000_000, 5000
 
 
-class Asker:
+class RequestTimer:
     """librdkafka, set as the manual advises."""
 
     def __init__(self, site: Site) -> None:
@@ -77,16 +77,16 @@ def send_load(broker: str, stream: Stream, sending: object) -> None:
     producer.flush()
 
 
-def under_load(site: Site, asker: Asker, stream: Stream) -> dict[str, float]:
+def under_load(site: Site, timer: RequestTimer, stream: Stream) -> dict[str, float]:
     context = multiprocessing.get_context("spawn")
     sending = context.Event()
     (load := context.Process(target=send_load, args=(site.broker, stream, sending))).start()
     sending.wait(60)
     stream.columns(LOAD * LOAD_SECONDS)  # moves this copy of the stream on as well
-    return percentiles(asker.ask_while(load.is_alive))
+    return percentiles(timer.ask_while(load.is_alive))
 
 
-def while_draining(site: Site, asker: Asker, stream: Stream) -> dict[str, float]:
+def while_draining(site: Site, timer: RequestTimer, stream: Stream) -> dict[str, float]:
     worker, producer = site.workers[0], site.producer(linger_ms=20)
     records, process = list(stream.events(BACKLOG)), psutil.Process(worker.process.pid)
     process.suspend()
@@ -94,7 +94,7 @@ def while_draining(site: Site, asker: Asker, stream: Stream) -> dict[str, float]
     producer.flush()
     process.resume()
     worker.wait(lambda: worker.stats()["lag"])
-    return percentiles(asker.ask_while(lambda: worker.stats()["lag"] > 0))
+    return percentiles(timer.ask_while(lambda: worker.stats()["lag"] > 0))
 
 
 def other_interfaces(site: Site) -> dict[str, dict[str, float]]:
@@ -122,14 +122,14 @@ def measure() -> dict[str, object]:
         publish(producer, stream.events(WARM_UP))
         producer.flush()
         caught_up(worker, SIZE + WARM_UP)
-        asker = Asker(site)
-        timed(asker.ask, 3000)  # Java compiles the broker's hot paths meanwhile
-        result = {"Kafka": timed(asker.ask), "play to reply": timed(asker.play_and_ask)}
+        timer = RequestTimer(site)
+        timed(timer.ask, 3000)  # Java compiles the broker's hot paths meanwhile
+        result = {"Kafka": timed(timer.ask), "play to reply": timed(timer.play_and_ask)}
         started = cpu_seconds(worker)
-        asker.collect({asker.send("requests", user=f"u{n}") for n in range(BURST)})
+        timer.collect({timer.send("requests", user=f"u{n}") for n in range(BURST)})
         result["requests_per_cpu_s"] = round(BURST / (cpu_seconds(worker) - started))
-        result["under load"] = under_load(site, asker, stream)
-        result["draining"] = while_draining(site, asker, stream)
+        result["under load"] = under_load(site, timer, stream)
+        result["draining"] = while_draining(site, timer, stream)
         return result | other_interfaces(site)
 
 

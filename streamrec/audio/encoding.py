@@ -54,7 +54,7 @@ def _clean(tag: str) -> str | None:
     return tag.encode(errors="surrogateescape").decode(errors="replace").strip() or None
 
 
-def fitted(path: Path, max_bytes: int) -> bytes:
+def fit_to_record(path: Path, max_bytes: int) -> bytes:
     """Return the file as it is or, if it is larger than `max_bytes`, its sound as mono Opus."""
     check_size(path.stat().st_size)
     data = path.read_bytes()

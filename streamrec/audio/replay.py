@@ -16,7 +16,7 @@ from streamrec.messages.requests import Request
 from streamrec.settings import Settings
 
 
-def with_sound[Origin](
+def analyse_audio[Origin](
     messages: Iterable[tuple[Origin, Event | Request | BadMessage]], settings: Settings
 ) -> Iterator[tuple[Origin, Replayed]]:
     """Yield the messages, with each upload turned into its analysis and each clip analysed."""

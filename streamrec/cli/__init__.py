@@ -2,28 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable
+from importlib import import_module
 
 import typer
 
-from streamrec.cli import (
-    broker,
-    demo,
-    erase,
-    evaluate,
-    export,
-    identify,
-    import_,
-    new_plugin,
-    plugins,
-    reanalyse,
-    recommend,
-    replay,
-    schemas,
-    topics,
-    up,
-    worker,
-)
 from streamrec.cli.common.output import plain
 from streamrec.errors import StreamrecError
 
@@ -34,25 +16,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": demo.demo,
-    "up": up.up,
-    "import": import_.import_files,
-    "recommend": recommend.recommend,
-    "identify": identify.identify,
-    "replay": replay.replay,
-    "evaluate": evaluate.evaluate,
-    "plugins": plugins.plugins,
-    "new-plugin": new_plugin.new_plugin,
-    "worker": worker.worker,
-    "broker": broker.broker,
-    "topics": topics.topics,
-    "erase": erase.erase,
-    "export": export.export,
-    "reanalyse": reanalyse.reanalyse,
-    "schemas": schemas.schemas,
-}
-for name, command in COMMANDS.items():
+# In the order of `--help`. Each is the function of that name in the module of that name.
+COMMANDS = (
+    *("demo", "up", "import_", "recommend", "identify", "replay", "evaluate", "plugins"),
+    *("new_plugin", "worker", "broker", "topics", "erase", "export", "reanalyse", "schemas"),
+)
+for module in COMMANDS:
+    command = getattr(import_module(f"streamrec.cli.{module}"), module)
+    name = module.strip("_").replace("_", "-")
     app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 

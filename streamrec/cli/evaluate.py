@@ -13,7 +13,7 @@ from typer import Option
 from streamrec.cli.common import files as reading
 from streamrec.cli.common.logs import start_logging
 from streamrec.cli.common.options import Json, Plugins
-from streamrec.cli.common.output import plain, plugins_aside, print_json, print_table
+from streamrec.cli.common.output import plain, print_json, print_table, redirect_plugin_output
 from streamrec.errors import StreamrecError
 from streamrec.messages.events import Audio, Event
 from streamrec.messages.requests import MAX_COUNT
@@ -62,7 +62,7 @@ def evaluate(
     options = reading.parse_options(user, columns, timezone, dates, encoding, reading.DEFAULT_USER)
     with _explaining_write_errors():  # before the long run, rather than after it
         out.mkdir(parents=True, exist_ok=True)
-    with TemporaryFile() as spool, plugins_aside():
+    with TemporaryFile() as spool, redirect_plugin_output():
         with reading.read_files(files, options, settings) as importer:
             streams = (_analyse_audio(stream, importer) for stream in importer.streams())
             log = EventLog(streams, Scale(settings.rating_min, settings.rating_max), spool, holdout)
@@ -78,11 +78,11 @@ def evaluate(
 
 def _analyse_audio(batches: Iterable[list[Event]], importer: Importer) -> Iterator[LogEvent]:
     """Yield the events, with each upload turned into its analysis."""
-    from streamrec.audio.replay import with_sound
+    from streamrec.audio.replay import analyse_audio
     from streamrec.messages.decoding import BadMessage
 
     named = ((e.track if isinstance(e, Audio) else "", e) for e in chain.from_iterable(batches))
-    for track, message in with_sound(named, importer.settings):
+    for track, message in analyse_audio(named, importer.settings):
         if isinstance(message, BadMessage):
             importer.report.reject((track, 0), message.reason)
         else:

@@ -18,7 +18,7 @@ from streamrec.messages.events import TOPICS, Event
 from streamrec.settings import Settings, load_settings
 
 
-def import_files(
+def import_(
     files: reading.Files,
     user: reading.User = None,
     print_only: Annotated[

@@ -3,7 +3,7 @@
 import msgspec
 
 from streamrec.cli.common.options import HttpPort, Json, Plugins, WorkerUrl
-from streamrec.cli.common.output import plugins_aside, print_json, print_table
+from streamrec.cli.common.output import print_json, print_table, redirect_plugin_output
 from streamrec.cli.common.worker_http import WorkerUnavailable, get
 from streamrec.settings import Settings, load_settings
 
@@ -36,6 +36,6 @@ def _of_worker(settings: Settings, url: str | None) -> list[dict[str, object]] |
 def _installed(settings: Settings) -> list[dict[str, object]]:
     from streamrec.engine.engine import Engine
 
-    with plugins_aside():
+    with redirect_plugin_output():
         reports: list[dict[str, object]] = msgspec.to_builtins(Engine(settings).host.reports())
     return [r | {"status": "installed"} if r["status"] == "ready" else r for r in reports]

@@ -12,7 +12,7 @@ from typer import Option
 from streamrec.cli.common import files as reading
 from streamrec.cli.common.logs import start_logging
 from streamrec.cli.common.options import Heard, HeardRule, Json, Plugins
-from streamrec.cli.common.output import plugins_aside, print_json, print_reply
+from streamrec.cli.common.output import print_json, print_reply, redirect_plugin_output
 from streamrec.errors import StreamrecError
 from streamrec.importers.options import ImportOptions
 from streamrec.importers.report import ImportReport
@@ -53,7 +53,7 @@ def replay(
     settings = load_settings(plugins=plugins)
     start_logging(settings)
     options = reading.parse_options(user, columns, timezone, dates, encoding, reading.DEFAULT_USER)
-    with plugins_aside() as out:
+    with redirect_plugin_output() as out:
         engine, answered, only_tables = _replay_files(files, options, settings, out)
         if answered:
             return
@@ -97,11 +97,13 @@ def _run(
     engine: Engine, messages: Iterator[LocatedMessage], report: ImportReport, out: BinaryIO
 ) -> bool:
     """Print the reply to each request, and return whether there was any."""
-    from streamrec.audio.replay import with_sound
+    from streamrec.audio.replay import analyse_audio
     from streamrec.engine.replay import replay
 
     answered = False
-    for reply in replay(engine, with_sound(messages, engine.settings), time.time(), report.reject):
+    for reply in replay(
+        engine, analyse_audio(messages, engine.settings), time.time(), report.reject
+    ):
         print_json(reply, out)
         out.flush()
         answered = True

@@ -102,9 +102,9 @@ def _hash(path: Path) -> str:
 
 
 def _read_sound(path: Path, settings: Settings) -> AudioSource:
-    from streamrec.audio.encoding import fitted
+    from streamrec.audio.encoding import fit_to_record
 
-    return AudioSource(data=fitted(path, _max_audio_bytes(settings)))
+    return AudioSource(data=fit_to_record(path, _max_audio_bytes(settings)))
 
 
 def _max_audio_bytes(settings: Settings) -> int:

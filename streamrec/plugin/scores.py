@@ -1,5 +1,6 @@
 """What a recommender answers with."""
 
+import re
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -39,6 +40,6 @@ Explain = Callable[[int], tuple[str, str]]  # a track's source and reason
 
 
 def signal_rows(signals: Iterable[str]) -> Any:
-    """Return each signal's row by name, for kernels too: `just played` is `rows.just_played`."""
-    names = [name.replace(" ", "_") for name in signals]
+    """Return each signal's row by name, for kernels too: `artist's plays` is `.artist_plays`."""
+    names = [re.sub(r"\W+", "_", name.replace("'s ", " ")) for name in signals]
     return namedtuple("SignalRows", names)(*range(len(names)))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from streamrec.audio import decoding
 from streamrec.audio.decoding import decode
-from streamrec.audio.encoding import excerpt, fitted, read_tags
+from streamrec.audio.encoding import excerpt, fit_to_record, read_tags
 from streamrec.demo.synthesis import STYLES, as_wav, compose
 from streamrec.messages.replies import RequestError
 from streamrec.plugin.sound import RATE
@@ -102,7 +102,7 @@ def test_truncation_is_seen_behind_a_picture_and_before_encoding_again(tmp_path,
     path.write_bytes(data := data[: len(data) * 2 // 3])
     assert "cut short" in refusal(data) and decode(data, clip=True).seconds > 1.5
     with pytest.raises(RequestError, match="cut short"):
-        fitted(path, len(data) - 1)
+        fit_to_record(path, len(data) - 1)
 
 
 @pytest.mark.parametrize(
@@ -205,13 +205,16 @@ def test_cover_art_is_not_video(tmp_path):
 
 def test_a_file_is_encoded_again_only_if_it_does_not_fit(tmp_path):
     (path := tmp_path / "a.wav").write_bytes(data := as_wav(MUSIC))
-    assert fitted(path, len(data)) == data
-    assert len(small := fitted(path, 20_000)) <= 20_000 and likeness(decode(small).samples) > 0.9
+    assert fit_to_record(path, len(data)) == data
+    assert (
+        len(small := fit_to_record(path, 20_000)) <= 20_000
+        and likeness(decode(small).samples) > 0.9
+    )
     with pytest.raises(RequestError, match="too long to fit"):
-        fitted(path, 2000)
+        fit_to_record(path, 2000)
     path.write_bytes(data[:-50_000])
     with pytest.raises(RequestError, match="cut short"):
-        fitted(path, 20_000)
+        fit_to_record(path, 20_000)
 
 
 def test_an_excerpt_is_thirty_seconds_from_its_start(tmp_path):

@@ -73,7 +73,7 @@ def pair(broker, tmp_path_factory):
         wait_until_shared(site, members=2)
         for n in range(8):
             site.send("audio", {"track": f"t{n}", "audio": source(SONGS[n])}, partition=n % 4)
-        site.send("tracks", {"track": "t3", "title": "Salt Road", "artist": "Marrow Executor"})
+        site.send("tracks", {"track": "t3", "title": "Salt Road", "artist": "Marrow Lane"})
         for worker in site.workers:
             worker.wait_for(audio=8, track=1)
         site.analysts = (folder / "witness.py.log").read_text().split()
@@ -163,7 +163,7 @@ def test_the_identify_command(pair, tmp_path):
     lead_in = np.tile(compose(99, 10), 4)
     video = write(tmp_path / "v.mp4", np.concatenate([lead_in, part(SONGS[3], 5)]), *PICTURE)
     shown = run("identify", video, "--start", 40, *pair.options).stdout
-    assert shown.startswith("Match: Salt Road by Marrow Executor, from 0:05, confidence")
+    assert shown.startswith("Match: Salt Road by Marrow Lane, from 0:05, confidence")
     assert "sounds like Salt Road" in shown
     assert json.loads(run("identify", video, "--json", *pair.options).stdout)["match"] is None
     for path, cause in (Path(__file__), "can't be decoded"), (tmp_path / "no.mp3", "can't be read"):

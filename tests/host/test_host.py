@@ -8,6 +8,7 @@ from streamrec import Config, Recommender, Scores, StreamrecError
 from streamrec.host import rebuild, runner
 from streamrec.host.discovery import discover
 from streamrec.settings import Settings
+from streamrec.toolkit import signal_rows
 from support.bench import Bench
 from support.live import until
 
@@ -307,3 +308,8 @@ def test_a_recommender_reads_anothers_signals_by_name(divisor, expected):
     bench.ask(recommender="odd")
     assert (seen["measuring"]["second one"].tolist(), seen["off"]) == (expected, {})
     assert status(bench, "odd").errors == 0
+
+
+def test_signal_rows_are_named_after_the_signals():
+    rows = signal_rows({"share": 0.5, "artist's plays": 0.0, "half-life": 0.0})
+    assert (rows.share, rows.artist_plays, rows.half_life) == (0, 1, 2)

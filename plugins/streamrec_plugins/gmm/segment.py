@@ -43,10 +43,10 @@ class IndexSegment(NamedTuple):
             positions = part.postings & (MAX_FRAMES - 1)
             keep = np.repeat(live[part.uploads], part.lengths)
             if keep.all():
-                pieces.append(part._hashes() << 32 | positions + np.uint32(end))
+                pieces.append(part.posting_hashes() << 32 | positions + np.uint32(end))
             else:
                 moved = end + np.cumsum(keep) - 1
-                pieces.append((part._hashes() << 32 | moved[positions])[keep[positions]])
+                pieces.append((part.posting_hashes() << 32 | moved[positions])[keep[positions]])
             end += int(keep.sum())
         uploads = np.concatenate([part.uploads for part in parts])
         lengths = np.concatenate([part.lengths for part in parts])
@@ -76,7 +76,7 @@ class IndexSegment(NamedTuple):
     def _low_bits(self) -> int:
         return HASH_BITS + 1 - (len(self.buckets) - 1).bit_length()
 
-    def _hashes(self) -> Array:
+    def posting_hashes(self) -> Array:
         high = np.arange(len(self.buckets) - 1) << self._low_bits
         hashes: Array = np.repeat(high, np.diff(self.buckets)) | self.postings >> POSITION_BITS
         return hashes

@@ -38,7 +38,7 @@ SIGNALS = {  # each is a logarithm
     "like contexts": 0.1,  # the track's share of their plays in similar contexts
     "same context": 0.0,  # its plays in just this context
 }
-ROW = signal_rows(name.replace("'s", "") for name in SIGNALS)
+ROW = signal_rows(SIGNALS)
 
 REQUEST_FACTS = 8
 OWN_EVENTS = 600

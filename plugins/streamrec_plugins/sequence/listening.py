@@ -13,7 +13,7 @@ SIGNALS = {
     "in order": 0.0,  # `came next`, over the last few pairs of steps
     "coherence": 0.0,  # how often others play those pairs close together, in either order
 }
-ROW = signal_rows(name.replace("'s", "") for name in SIGNALS)
+ROW = signal_rows(SIGNALS)
 
 
 @kernel

@@ -21,7 +21,7 @@ def print_json(value: object, file: BinaryIO | None = None) -> None:
 
 
 @contextmanager
-def plugins_aside() -> Iterator[BinaryIO]:
+def redirect_plugin_output() -> Iterator[BinaryIO]:
     """Send what plugins print to standard error, and give the stream for results."""
     results = sys.stdout.buffer
     with redirect_stdout(sys.stderr):

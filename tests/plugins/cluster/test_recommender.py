@@ -147,10 +147,10 @@ def test_it_looks_past_the_heard_tracks_and_within_filters_and_candidates():
 
 def test_a_new_track_joins_a_cluster_at_once_by_its_tags_artist_or_first_play():
     bench = catalogue()
-    bench.describe("rock0", artist="Marrow Executor")
+    bench.describe("rock0", artist="Marrow Lane")
     refits = model(bench).schedule.refits
     bench.describe("tagged", tags=["folk"])
-    bench.describe("same artist", artist="Marrow Executor")
+    bench.describe("same artist", artist="Marrow Lane")
     bench.play("ana", "jazz0", "played")
     assert model(bench).schedule.refits == refits
     for new, old in ("tagged", "folk0"), ("same artist", "rock0"), ("played", "jazz0"):
