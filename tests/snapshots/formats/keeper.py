@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamrec import Recommender, hookimpl
-from streamrec.toolkit import Ids, Labels, Ragged, Saved, grown, top
+from streamrec.toolkit import Ids, Labels, Ragged, Saved, grown
 
 
 class Keeper(Recommender):
@@ -11,7 +11,7 @@ class Keeper(Recommender):
 
     def setup(self):
         self.users, self.tracks, self.tags = Ids(), Ragged(np.int32), Labels()
-        self.others = {"saved": Saved(), "functions": [grown, top]}
+        self.others = {"saved": Saved(), "functions": [grown]}
 
     def learn_one(self, event):
         self.others[event.type] = event
