@@ -40,12 +40,11 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
             await super().bootstrap()
 
     async def _get_conn(self, *arguments: Any, **options: Any) -> Any:
-        try:
-            with as_connection_error():
-                connection = await super()._get_conn(*arguments, **options)
-        except KafkaConnectionError:
+        try:  # without `as_connection_error`, since every request comes this way
+            connection = await super()._get_conn(*arguments, **options)
+        except RuntimeError:  # aiokafka gives None for its own errors here
             return None
-        if connection is not None:
+        if type(connection) is AIOKafkaConnection:
             connection.__class__ = _Connection
         return connection
 

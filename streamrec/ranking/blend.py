@@ -16,10 +16,12 @@ from streamrec.plugin.query import Query
 from streamrec.plugin.recommender import Config
 from streamrec.plugin.scores import Explain, Scores
 from streamrec.ranking import familiarity
-from streamrec.ranking.ranker import Layers, Ranker
+from streamrec.ranking.ranker import Ranker
 
 RANK_PRIOR = 1.0  # the weight of a track's rank in a recommender's list, before any learning
 HALF_RANK = 8  # the rank that counts half as much as the first
+
+type Weights = tuple[Array, Array, Array]  # a plain tuple, which a kernel takes faster
 
 
 class BlendOptions(Config):
@@ -71,9 +73,10 @@ class Blend(Saved):
         probabilities = _softmax(query.rules.mask(tracks, scores))
         order = np.argsort(-probabilities, kind="stable")
         means = signals @ np.full(len(tracks), 1 / max(len(tracks), 1), np.float32)
+        weights = layers.hidden, layers.direct, layers.out
 
         def explain(track: int) -> tuple[str, str]:
-            best = _main_source(tracks, track, signals, means, active, layers, self._owners)
+            best = _main_source(tracks, track, signals, means, active, weights, self._owners)
             if best < 0:
                 return POPULAR, "one of the candidates"
             return self.names[best], self.host.reason(self.names[best], query, track)
@@ -86,11 +89,12 @@ class Blend(Saved):
         `groups` is (group, slot, signal), and `present` marks the slots that hold a track.
         """
         layers, contributions = self.ranker.serving, np.zeros(len(self.names) + 1)
+        weights = layers.hidden, layers.direct, layers.out
         for group, kept in zip(groups, present, strict=True):
             signals = group[kept].T
             active = layers.forward(signals)[1][:, 0]
             contributions += _contributions(
-                signals[:, 0] - signals.mean(axis=1), active, layers, self._owners
+                signals[:, 0] - signals.mean(axis=1), active, weights, self._owners
             )
         contributions = contributions[:-1].clip(min=1e-9)
         return dict(zip(self.names, (contributions / contributions.sum()).tolist(), strict=True))
@@ -142,13 +146,14 @@ def _softmax(scores: Array) -> Array:
 
 
 @kernel
-def _contributions(deviations: Array, active: Array, layers: Layers, owners: Array) -> Array:
+def _contributions(deviations: Array, active: Array, weights: Weights, owners: Array) -> Array:
     """Return what each recommender adds to a track's score, against a track of mean signals."""
-    gradient = layers.direct.copy()
+    hidden, direct, out = weights
+    gradient = direct.copy()
     for unit in range(len(active)):
         if active[unit] > 0:
             for signal in range(len(gradient)):
-                gradient[signal] += layers.out[unit] * layers.hidden[unit, signal]
+                gradient[signal] += out[unit] * hidden[unit, signal]
     contributions = np.zeros(owners[len(owners) - 1] + 1)
     for signal, owner in enumerate(owners):
         contributions[owner] += gradient[signal] * deviations[signal]
@@ -162,14 +167,14 @@ def _main_source(
     signals: Array,
     means: Array,
     active: Array,
-    layers: Layers,
+    weights: Weights,
     owners: Array,
 ) -> int:
     """Return the recommender, of those that offered the track, that added most to its score."""
     at = 0
     while tracks[at] != track:
         at += 1
-    contributions = _contributions(signals[:, at] - means, active[:, at], layers, owners)
+    contributions = _contributions(signals[:, at] - means, active[:, at], weights, owners)
     best = -1
     for source in range(len(contributions) - 1):
         if signals[source, at] > 0 and (best < 0 or contributions[source] > contributions[best]):

@@ -142,7 +142,8 @@ class Cluster(Recommender):
     def _reason(
         self, taste: ListenerTaste, index: IndexedTracks, played: Array, weights: Array, track: int
     ) -> str:
-        label = strategies.main_label(taste, index, track)
+        category = taste.vectors[taste.category_of[index.assigned[track] - 1]]
+        label = strategies.main_label(category, index.vectors, index.columns, track)
         example = strategies.main_example(self.vectors, label, played, weights, track)
         if example < 0:
             return "one that you have played"

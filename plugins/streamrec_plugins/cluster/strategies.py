@@ -195,11 +195,11 @@ def signals(taste: ListenerTaste, index: IndexedTracks, tracks: Array) -> Array:
 
 
 @kernel
-def main_label(taste: ListenerTaste, index: IndexedTracks, track: int) -> int:
+def main_label(taste: Array, vectors: Array, columns: Array, track: int) -> int:
     """Return the label that adds most to a track's cosine with its category's vector."""
-    label, most, row = -1, 0.0, taste.category_of[index.assigned[track] - 1]
-    for entry in index.vectors[track]:
-        part = entry["share"] * taste.vectors[row, column_of(index.columns, entry["label"])]
+    label, most = -1, 0.0
+    for entry in vectors[track]:
+        part = entry["share"] * taste[column_of(columns, entry["label"])]
         if part > most:
             label, most = entry["label"], part
     return label

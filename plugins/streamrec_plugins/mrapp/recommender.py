@@ -9,7 +9,6 @@ from msgspec import Meta
 
 from streamrec import Batch, Config, Query, Recommender, Scores
 from streamrec.toolkit import Array, kernel, keys_of, look_up, new_tally, place
-from streamrec_plugins.common.indexing import index_of
 from streamrec_plugins.common.schedule import RefitSchedule
 from streamrec_plugins.mrapp import bayes
 from streamrec_plugins.mrapp.counts import ContextCounts
@@ -101,7 +100,8 @@ class Mrapp(Recommender):
         def reason(track: int) -> str:
             signals, by_fact = lifts(np.array([track], np.int32))
             part = parts[look_up(tally, track)].argmax()
-            if min(signals[bayes.ROW.own_context, 0], by_fact.max(initial=0)) > REASON_LIFT:
+            own_lift = signals[bayes.ROW.own_context, 0]
+            if own_lift > REASON_LIFT and by_fact.max(initial=0) > REASON_LIFT:
                 return _context_reason(*self.state.contexts.facts[facts[by_fact.argmax()]])
             if part == CONTENT and content.reason:
                 return content.reason(track)
@@ -113,8 +113,7 @@ class Mrapp(Recommender):
 
     def _predicted_hits(self, query: Query, count: int) -> Scores:
         if (tracks := query.rules.scope) is None:
-            chart, recent = self.state.popularity.chart, self.forecast.recent
-            tracks = keys_of(index_of(np.concatenate([chart, recent[recent >= 0]])))
+            tracks = _union(self.state.popularity.chart, self.forecast.recent)
         expected = self.forecast.predict(tracks)[0]
         return query.best(tracks, np.where(expected > 0, expected, -np.inf), count)
 
@@ -144,6 +143,16 @@ def _affinities(query: Query, hits: Scores, content: Scores) -> Array:
     cosines = (signals["taste"] + signals["lately"]).astype(float)
     relative: Array = (cosines[:-1] / max(cosines[-1], 1e-9)).clip(0, 1)
     return MIN_AFFINITY + (1 - MIN_AFFINITY) * relative
+
+
+@kernel
+def _union(chart: Array, recent: Array) -> Array:
+    tally = new_tally(len(chart) + len(recent))
+    for tracks in chart, recent:
+        for track in tracks:
+            if track >= 0:
+                place(tally, track)
+    return keys_of(tally)
 
 
 @kernel
