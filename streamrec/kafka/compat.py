@@ -42,7 +42,9 @@ class _Client(AIOKafkaClient):  # type: ignore[misc]
     async def _get_conn(self, *arguments: Any, **options: Any) -> Any:
         try:  # without `as_connection_error`, since every request comes this way
             connection = await super()._get_conn(*arguments, **options)
-        except RuntimeError:  # aiokafka gives None for its own errors here
+        except RuntimeError as error:
+            if type(error) is not RuntimeError:  # a subclass is no dropped connection
+                raise
             return None
         if type(connection) is AIOKafkaConnection:
             connection.__class__ = _Connection

@@ -67,6 +67,19 @@ def test_a_connection_that_drops_while_a_failure_is_diagnosed_is_an_outage(monke
         uvloop.run(connect())
 
 
+def test_an_unsupported_protocol_is_not_taken_for_a_dropped_connection(broker, monkeypatch):
+    async def unsupported(*_, **__):
+        raise NotImplementedError("Support for SaslHandShakeRequest v2 has not yet been added")
+
+    async def connect():
+        async with admin_client(Settings(broker=broker), wait_seconds=60) as admin:
+            monkeypatch.setattr(aiokafka_client, "create_conn", unsupported)
+            with pytest.raises(NotImplementedError):
+                await admin._client.ready(1, group="another")
+
+    uvloop.run(connect())
+
+
 UNTOUCHED = """
 import sys
 import aiokafka
